@@ -1,0 +1,3 @@
+from eegadapt_cli.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Matrices that map one cap's channels to a model's."""

@@ -1,0 +1,1 @@
+"""The models: what input each wants, its checkpoint, encoder and head."""

@@ -1,0 +1,82 @@
+"""The `eegadapt` command."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+
+from eegadapt_cli import __version__
+from eegadapt_cli.cli.terminal import reporting
+
+# Each is a module of this package with a function `command`, whose docstring is its help.
+COMMANDS = (
+    "demo",
+    "fetch",
+    "inspect",
+    "prepare",
+    "adapt",
+    "train",
+    "eval",
+    "stats",
+    "report",
+    "recommend",
+    "predict",
+    "export",
+    "cache",
+)
+
+Debug = Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")]
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"eegadapt {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Fit EEG foundation models to your electrodes, compare the ways to do it, and predict.
+
+    \b
+    Example:
+      eegadapt demo
+    """
+
+
+def _reported(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command `--debug`, notices, progress and clean errors."""
+
+    @wraps(command)
+    def run(*, debug: bool, **options: Any) -> None:
+        with reporting(debug):
+            command(**options)
+
+    signature = inspect.signature(command)
+    debug = inspect.Parameter(
+        "debug", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Debug
+    )
+    run.__signature__ = signature.replace(parameters=[*signature.parameters.values(), debug])  # type: ignore[attr-defined]
+    run.__annotations__ = {**command.__annotations__, "debug": Debug}
+    return run
+
+
+for _name in COMMANDS:
+    try:  # TEMPORARY while the commands are being written
+        app.command(_name)(_reported(import_module(f"eegadapt_cli.cli.{_name}").command))
+    except ModuleNotFoundError:
+        continue
+
+
+def main() -> None:
+    app(prog_name="eegadapt")

@@ -1,0 +1,82 @@
+"""Results to stdout as a table, JSON or CSV. Users' text is never read as markup."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from eegadapt_cli.cli.options import Format
+from eegadapt_cli.tables import csv_text
+
+Row = Mapping[str, Any]
+
+
+def printable(text: str) -> str:
+    """Replace the control characters that a terminal would obey."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
+
+
+def print_data(format: Format, data: Any, rows: Iterable[Row] | None = None) -> bool:
+    """Print `data` as JSON, or `rows` (by default `data`) as CSV. False if a table is wanted."""
+    if format is Format.json:
+        print(json.dumps(data, indent=2, allow_nan=False))
+    elif format is Format.csv:
+        sys.stdout.write(csv_text(data if rows is None else rows))
+    return format is not Format.table
+
+
+def print_text(text: str, style: str | None = None) -> None:
+    """Print a wrapped paragraph."""
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console()
+    console.print(Text(printable(text), style or ""), soft_wrap=not console.is_terminal)
+
+
+def print_table(
+    rows: Sequence[Row],
+    *,
+    title: str | None = None,
+    notes: Iterable[str] = (),
+    right: Iterable[str] = (),
+    bold: Iterable[int] = (),
+) -> None:
+    """Print rows under their keys. Numbers and the columns in `right` align right."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    if title:
+        print_text(title, "bold")
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    right, bold = set(right), set(bold)
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    for column in columns:
+        numeric = column in right or any(type(row.get(column)) in (int, float) for row in rows)
+        table.add_column(
+            Text(printable(column)),
+            justify="right" if numeric else "left",
+            overflow="fold",
+            no_wrap=numeric,
+        )
+    for index, row in enumerate(rows):
+        cells = (Text(printable(_shown(row.get(column)))) for column in columns)
+        table.add_row(*cells, style="bold" if index in bold else None)
+    if rows:
+        Console().print(table)
+    for note in notes:
+        print_text(note, "dim")
+    print()
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_shown, value))
+    return "" if value is None else str(value)

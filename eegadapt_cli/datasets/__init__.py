@@ -1,0 +1,1 @@
+"""Recordings to cached windows."""

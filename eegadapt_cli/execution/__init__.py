@@ -1,0 +1,1 @@
+"""Studies to tasks, run by local workers or Slurm."""

@@ -1,0 +1,33 @@
+"""Frozen records, and the hashes that identify them and files."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Frozen(BaseModel):
+    """An immutable record that refuses unknown keys."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+def digest(*parts: Any) -> str:
+    """Hash JSON-like values, records and arrays by their content."""
+    text = json.dumps(parts, sort_keys=True, default=_plain)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        # Without defaults, a field added later leaves the hashes of stored records as they are.
+        return value.model_dump(mode="json", exclude_defaults=True)
+    return [str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
+
+
+def file_digest(path: Path) -> str:
+    """Return the SHA-256 of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

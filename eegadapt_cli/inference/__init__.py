@@ -1,0 +1,1 @@
+"""Trained runs applied to other recordings, or exported."""

@@ -1,0 +1,1 @@
+"""Channel labels to electrodes with positions."""

@@ -1,0 +1,1 @@
+"""The workspace on disk: dataset records, the zarr cache and run records."""

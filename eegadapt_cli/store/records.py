@@ -1,0 +1,58 @@
+"""The stored form of a run. This is users' data: a change here needs a migration."""
+
+from typing import Literal
+
+from eegadapt_cli.identity import Frozen
+from eegadapt_cli.spec import RunSpec
+
+FORMAT = 1
+
+Confusion = tuple[tuple[int, ...], ...]  # counts; rows are true classes, columns predicted
+
+
+class Epoch(Frozen):
+    """One point of a learning curve."""
+
+    train_loss: float
+    val_loss: float
+    val_balanced_accuracy: float
+
+
+class Mixing(Frozen):
+    """A run's final matrix for one group of its test data, for plots."""
+
+    source: tuple[str, ...]
+    target: tuple[str, ...]
+    positions: tuple[tuple[float, float, float] | None, ...]  # of the sources, as in a Cap
+    matrix: tuple[tuple[float, ...], ...]
+
+
+class Result(Frozen):
+    """What a finished run measured. Every metric follows from the confusion matrices."""
+
+    classes: tuple[str, ...]
+    test: dict[str, Confusion]  # by subject
+    val_balanced_accuracy: float
+    curve: tuple[Epoch, ...]  # empty for a closed-form fit
+    best_epoch: int | None  # index into the curve
+    precision: Literal["fp32", "bf16"]  # what `auto` came to
+    device: str
+    seconds: float
+    encoder_sha256: str | None  # of the checkpoint file, or of the recorded random draw
+    versions: dict[str, str]
+    files: dict[str, str] = {}  # SHA-256 of the other files in the run's folder
+
+
+class Run(Frozen):
+    """A run that is done, failed, or planned and still missing."""
+
+    format: int
+    id: str
+    spec: RunSpec
+    data_id: str  # the dataset's content, labels, split and preprocessing
+    weights_id: str  # the same for the same starting weights, wherever their file lies
+    input_id: str | None = None  # equal where two adapters give a model the same input
+    simulated: bool = False
+    status: Literal["done", "failed", "missing"] = "missing"
+    error: str | None = None
+    result: Result | None = None

@@ -1,0 +1,1 @@
+"""One training loop, its regimes, and the probe on cached features."""
