@@ -13,7 +13,7 @@ class Checkpoint:
 
     repo: str
     file: str
-    revision: str
+    revision: str | None  # None: not pinned, so the newest
     licence: str
     sharing: str | None = None  # how the licence limits sharing trained weights, if it does
 

@@ -1,0 +1,58 @@
+"""BENDR's convolutional encoder (Kostas et al., 2021), without its contextualizer."""
+
+import torch
+from torch import Tensor, nn
+
+from eegadapt_cli.backbones.checkpoints import Layout
+from eegadapt_cli.backbones.inputs import Input
+
+WIDTH = 512
+FEATURE_AXIS = 0
+
+LAYOUT = Layout(
+    renames={
+        r"^(\d)\.conv": r"encoder.encoder.Encoder_\1.0",
+        r"^(\d)\.norm": r"encoder.encoder.Encoder_\1.2",
+    },
+    ignored=(r"contextualizer\.", r"final_layer\."),
+    editions={r"^(encoder|contextualizer)_state_dict": r"\1"},
+)
+
+
+class Encoder(nn.Sequential):
+    """(batch, 20, times) -> (batch, 512, times / 96). Row 20 comes from the scaling."""
+
+    def __init__(self, given: Input) -> None:
+        super().__init__(_Stage(20, stride=3), *(_Stage(WIDTH, stride=2) for _ in range(5)))
+
+
+class _Stage(nn.Module):
+    def __init__(self, n_in: int, stride: int) -> None:
+        super().__init__()
+        self.conv = nn.Conv1d(n_in, WIDTH, 3, stride, padding=1)
+        self.dropout = nn.Dropout1d(0.1)
+        self.norm = nn.GroupNorm(WIDTH // 2, WIDTH)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return nn.functional.gelu(self.norm(self.dropout(self.conv(x))))
+
+
+class Head(nn.Module):
+    """The means of four equal parts of the time axis, then a weight-normalised linear layer."""
+
+    def __init__(self, feature_shape: tuple[int, ...], n_classes: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(4 * WIDTH, n_classes)
+        # One length per input feature, as braindecode normalises it.
+        self.length = nn.Parameter(self.linear.weight.detach().norm(dim=0))
+
+    def forward(self, features: Tensor) -> Tensor:
+        steps = torch.arange(features.shape[-1], device=features.device)
+        size, longer = divmod(features.shape[-1], 4)
+        part = torch.maximum(steps // (size + 1), (steps - longer) // size)
+        members = (part == torch.arange(4, device=features.device)[:, None]).to(features.dtype)
+        # One product is far quicker than four means over a few strided values each.
+        pooled = (features @ (members / members.sum(1, keepdim=True)).T).mT.flatten(1)
+        direction = self.linear.weight
+        weight = direction * (self.length * direction.square().sum(0).rsqrt())
+        return nn.functional.linear(pooled, weight, self.linear.bias)

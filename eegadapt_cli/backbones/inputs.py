@@ -1,0 +1,83 @@
+"""The input that an encoder is built for, checked against what its model takes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from eegadapt_cli.backbones.description import Backbone
+from eegadapt_cli.errors import UsageError, listed
+from eegadapt_cli.progress import notice
+
+
+@dataclass(frozen=True)
+class Input:
+    """What an encoder will be given."""
+
+    n_times: int  # already cropped to the model's grid
+    channels: tuple[str, ...]  # one name per row
+    rows: tuple[int, ...]  # the rows whose names the model knows: all, unless it has a vocabulary
+    positions: NDArray[np.float32]  # (channels, 3) in metres; zero unless the model needs them
+
+
+def describe_input(
+    backbone: Backbone, n_times: int, channels: Sequence[str] | None, positions: ArrayLike | None
+) -> Input:
+    """Return the checked input. Without names, it is the model's own electrodes."""
+    n_times = backbone.crop(n_times)
+    if channels is None and positions is not None and backbone.needs_positions:
+        channels = [str(row) for row in range(len(np.atleast_2d(positions)))]
+    names = backbone.electrodes if channels is None else tuple(map(str, channels))
+    if names != backbone.electrodes:
+        names = _electrodes(backbone, names)
+    return Input(n_times, names, _known_rows(backbone, names), _located(backbone, names, positions))
+
+
+def _electrodes(backbone: Backbone, labels: tuple[str, ...]) -> tuple[str, ...]:
+    from eegadapt_cli.montage.labels import electrode_name
+
+    names = tuple(electrode_name(label) or label for label in labels)
+    # A further row may be computed by the scaling, as BENDR's twentieth is.
+    measured = names[:-1] if names and names[-1].upper() == "SCALE" else names
+    if not backbone.any_montage and measured != backbone.electrodes:
+        raise UsageError(
+            f"{backbone.title} takes exactly these channels, in this order: "
+            f"{' '.join(backbone.electrodes)}. Map yours onto them with an adapter."
+        )
+    twice = [name for name, count in Counter(names).items() if count > 1]
+    if twice and backbone.vocabulary is not None:
+        raise UsageError(f"More than one channel is at {listed(twice)}. Keep one of each.")
+    return measured if not backbone.any_montage else names
+
+
+def _known_rows(backbone: Backbone, names: tuple[str, ...]) -> tuple[int, ...]:
+    known = set(names) if backbone.vocabulary is None else backbone.vocabulary
+    rows = tuple(row for row, name in enumerate(names) if name in known)
+    if not rows:
+        raise UsageError(
+            f"{backbone.title} knows none of these channels: {listed(names)}. "
+            "Give 10-10 names, or map the channels onto them with an adapter."
+        )
+    if unknown := [name for name in names if name not in known]:
+        notice(f"{backbone.title} leaves out channels that it does not know: {listed(unknown)}.")
+    return rows
+
+
+def _located(
+    backbone: Backbone, names: tuple[str, ...], positions: ArrayLike | None
+) -> NDArray[np.float32]:
+    if not backbone.needs_positions:
+        return np.zeros((len(names), 3), np.float32)
+    if positions is None:
+        from eegadapt_cli.montage.standard import standard_cap
+
+        positions = [channel.position for channel in standard_cap(names).channels]
+    points = np.array(positions, np.float32)
+    if points.shape != (len(names), 3) or not np.isfinite(points).all():
+        raise UsageError(
+            f"{backbone.title} needs a finite x, y and z in metres for each of its "
+            f"{len(names)} channels. Give positions of shape ({len(names)}, 3)."
+        )
+    return points

@@ -1,0 +1,137 @@
+"""The models, heads and scalings by name. Nothing here imports torch."""
+
+from dataclasses import replace
+
+from eegadapt_cli.backbones.description import TEN_TWENTY, Backbone, Checkpoint
+from eegadapt_cli.backbones.electrodes import CBRAMOD_ORDER, EEGPT_TABLE, NEUROGPT_ORDER
+from eegadapt_cli.errors import UsageError
+from eegadapt_cli.names import Registry, resolve
+
+PAPER_MODELS = ("bendr", "neurogpt", "eegpt", "luna", "cbramod")
+HEADS = ("own", "linear", "pooled", "mlp")
+# These keep a window's shape, so one can stand in for another. `bendr` and `tangent` do not.
+SCALINGS = ("zscore", "minmax", "microvolts")
+
+_NEUROGPT = Backbone(
+    title="Neuro-GPT",
+    module="eegadapt_cli.backbones.neurogpt",
+    sfreq=250,
+    scaling="zscore",
+    checkpoint=Checkpoint(
+        "wenhuic/Neuro-GPT",
+        "pretrained_model/pytorch_model.bin",
+        "2e0b940580db95e6237227c27c13b2319909d0fc",
+        "GPL-3.0",
+        sharing="A model made from these weights may be shared only under GPL-3.0.",
+    ),
+    electrodes=NEUROGPT_ORDER,
+    any_montage=False,
+    min_times=500,
+    max_times=500 + 510 * 450,  # 512 positions, one of which is the class token's
+)
+
+_BUILT_IN = {
+    "bendr": Backbone(
+        title="BENDR",
+        module="eegadapt_cli.backbones.bendr",
+        sfreq=256,
+        scaling="bendr",
+        checkpoint=Checkpoint(
+            "braindecode/braindecode-bendr",
+            "model.safetensors",
+            "191f221cd56de8203899ea9a8d0f43238724f8b6",
+            "none stated",
+            sharing="These weights state no licence. Ask their authors before you share them.",
+        ),
+        electrodes=TEN_TWENTY,
+        any_montage=False,
+        min_times=289,
+    ),
+    "neurogpt": _NEUROGPT,
+    "eegpt": Backbone(
+        title="EEGPT",
+        module="eegadapt_cli.backbones.eegpt",
+        sfreq=256,
+        scaling="zscore",
+        checkpoint=Checkpoint(
+            "braindecode/eegpt-pretrained",
+            "model.safetensors",
+            "e41cb3ae2ce4fd9eb736862292c91f8128d15618",
+            "BSD-3-Clause",
+        ),
+        vocabulary=frozenset(EEGPT_TABLE),
+        min_times=64,
+        stride=32,
+    ),
+    "luna": Backbone(
+        title="LUNA",
+        module="eegadapt_cli.backbones.luna",
+        sfreq=256,
+        scaling="zscore",
+        checkpoint=Checkpoint(
+            "PulpBio/LUNA",
+            "LUNA_base.safetensors",
+            "999c1af0fd6fbfb43ed47169c61fe9faa49cfe9f",
+            "CC BY-ND 4.0",
+            sharing="CC BY-ND 4.0 does not allow you to share fine-tuned or altered weights.",
+        ),
+        needs_positions=True,
+        min_times=40,
+        stride=40,
+    ),
+    "cbramod": Backbone(
+        title="CBraMod",
+        module="eegadapt_cli.backbones.cbramod",
+        sfreq=200,
+        scaling="microvolts",
+        checkpoint=Checkpoint(
+            "braindecode/cbramod-pretrained",
+            "model.safetensors",
+            "584cdc415913739a05d84bf0c1cb3db397764507",
+            "BSD-3-Clause",
+        ),
+        electrodes=CBRAMOD_ORDER,
+        min_times=200,
+        stride=200,
+    ),
+    "neurogpt-encoder": replace(
+        _NEUROGPT,
+        title="Neuro-GPT encoder",
+        module="eegadapt_cli.backbones.neurogpt_encoder",
+        max_times=None,
+    ),
+    "eegnet": Backbone(
+        title="EEGNet",
+        module="eegadapt_cli.backbones.eegnet",
+        sfreq=128,
+        scaling="zscore",
+        checkpoint=None,
+        min_times=32,
+        regime="scratch",
+    ),
+    "tangent": Backbone(
+        title="Tangent space",
+        module="eegadapt_cli.backbones.tangent",
+        sfreq=200,
+        scaling="tangent",
+        checkpoint=None,
+        min_times=2,
+        regime="logistic",
+    ),
+}
+
+MODELS = Registry("model", _BUILT_IN, group="eegadapt.backbones")
+
+
+def resolve_scaling(model: str, name: str | None) -> str:
+    """Return the scaling that a model gets when `name` is asked for; None asks for its own."""
+    backbone = MODELS[model]
+    scaling = resolve(
+        "scaling", name or backbone.scaling, {**dict.fromkeys(SCALINGS), backbone.scaling: None}
+    )
+    if backbone.scaling not in SCALINGS and scaling != backbone.scaling:
+        raise UsageError(
+            f"{backbone.title} works only with its own scaling, not '{scaling}'. "
+            "Leave the scaling out."
+        )
+    return scaling

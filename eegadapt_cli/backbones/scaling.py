@@ -1,0 +1,145 @@
+"""Scalings: (batch, channels, times) in volts -> what an encoder was pretrained on.
+
+They work in float32 whatever the precision of the encoder.
+"""
+
+from collections.abc import Callable, Iterable
+
+import torch
+from torch import Tensor, nn
+
+from eegadapt_cli.errors import EegadaptError
+from eegadapt_cli.names import resolve
+
+# A signal that varies by less than this many microvolts is flat, and is not blown up to full scale.
+FLAT = 0.01
+
+
+class Scaling(nn.Module):
+    """If `needs_fit`, `fit` must see the training windows before the first use."""
+
+    needs_fit = False
+
+    def fit(self, batches: Iterable[Tensor]) -> None:
+        """Fill the buffers from batches of training windows."""
+
+
+class Microvolts(Scaling):
+    """Microvolts / 100."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.float() * 1e4
+
+
+class ZScore(Scaling):
+    """Zero mean and unit variance for each channel of each window."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.float() * 1e6
+        # Centred first, because ONNX Runtime's variance cancels badly under an offset.
+        return nn.functional.layer_norm(x - x.mean(-1, keepdim=True), x.shape[-1:], eps=FLAT**2)
+
+
+class MinMax(Scaling):
+    """Each window to [-1, 1], by one map for all of its channels."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _min_max(x)[0]
+
+
+class MinMaxWithRange(Scaling):
+    """`MinMax`, and one more constant channel: 2 min(w / d, 1) - 1.
+
+    w is the window's peak-to-peak range, and d that of all training windows together.
+    """
+
+    needs_fit = True
+    data_range: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("data_range", torch.tensor(torch.nan))
+
+    def fit(self, batches: Iterable[Tensor]) -> None:
+        bounds = [bound.item() for batch in batches for bound in batch.aminmax()]
+        if not bounds:
+            raise EegadaptError("There are no training windows to fit the scaling on.")
+        self.data_range.fill_(max(max(bounds) - min(bounds), FLAT * 1e-6))
+
+    def forward(self, x: Tensor) -> Tensor:
+        scaled, window_range = _min_max(x)
+        level = 2 * (window_range / self.data_range).clamp(max=1) - 1
+        return torch.cat([scaled, level.expand(-1, 1, x.shape[-1])], 1)
+
+
+def _min_max(x: Tensor) -> tuple[Tensor, Tensor]:
+    x = x.float()
+    low, high = x.amin((1, 2), keepdim=True), x.amax((1, 2), keepdim=True)
+    return (x - (high + low) / 2) * (2 / (high - low).clamp(min=FLAT * 1e-6)), high - low
+
+
+class TangentSpace(Scaling):
+    """A window's Ledoit-Wolf covariance C as the upper triangle of log(R^-½ C R^-½).
+
+    R is the geometric mean over the training windows, or over an even sample of them if there are
+    more than `MOST`. Entries off the diagonal count √2 times, as in pyRiemann's `TangentSpace`.
+    """
+
+    MOST = 4096
+    needs_fit = True
+    whitening: Tensor
+
+    def __init__(self, n_channels: int) -> None:
+        super().__init__()
+        unfitted = torch.full((n_channels, n_channels), torch.nan, dtype=torch.float64)
+        self.register_buffer("whitening", unfitted)
+
+    def fit(self, batches: Iterable[Tensor]) -> None:
+        from pyriemann.geometry.mean import mean_riemann
+
+        kept: list[Tensor] = []
+        step = 1
+        for index, window in enumerate(window for batch in batches for window in batch):
+            if index % step == 0:
+                kept.append(_ledoit_wolf(window.detach()[None])[0].cpu())
+            if len(kept) > self.MOST:
+                kept, step = kept[::2], step * 2
+        mean = torch.from_numpy(mean_riemann(torch.stack(kept).numpy(), tol=1e-6))
+        self.whitening.copy_(_on_eigenvalues(torch.rsqrt, mean))
+
+    def forward(self, x: Tensor) -> Tensor:
+        logarithm = _on_eigenvalues(torch.log, self.whitening @ _ledoit_wolf(x) @ self.whitening)
+        rows, columns = torch.triu_indices(x.shape[1], x.shape[1], device=x.device)
+        return (logarithm[:, rows, columns] * torch.where(rows == columns, 1, 2**0.5)).float()
+
+
+def _ledoit_wolf(x: Tensor) -> Tensor:
+    """Return each window's shrunk covariance in µV², as scikit-learn's `ledoit_wolf` does."""
+    x = x.double() * 1e6
+    x = x - x.mean(-1, keepdim=True)
+    n_channels, n_times = x.shape[1:]
+    identity = torch.eye(n_channels, dtype=x.dtype, device=x.device)
+    sample = x @ x.mT / n_times
+    power = x.square().sum(1)
+    target = power.mean(1)[:, None, None] / n_channels * identity
+    distance = (sample - target).square().sum((1, 2))
+    noise = (power.square().mean(1) - sample.square().sum((1, 2))) / n_times
+    shrinkage = (noise / distance.clamp(min=FLAT**4)).clamp(0, 1)[:, None, None]
+    return torch.lerp(sample, target, shrinkage) + FLAT**4 * identity
+
+
+def _on_eigenvalues(function: Callable[[Tensor], Tensor], matrices: Tensor) -> Tensor:
+    values, vectors = torch.linalg.eigh(matrices)
+    return vectors * function(values).unsqueeze(-2) @ vectors.mT
+
+
+def build_scaling(name: str, n_channels: int) -> Scaling:
+    """Return the scaling of that name for windows of `n_channels`."""
+    builders: dict[str, Callable[[], Scaling]] = {
+        "zscore": ZScore,
+        "minmax": MinMax,
+        "microvolts": Microvolts,
+        "bendr": MinMaxWithRange,
+        "tangent": lambda: TangentSpace(n_channels),
+    }
+    return builders[resolve("scaling", name, builders)]()

@@ -1,0 +1,5 @@
+"""The tangent-space baseline. Its scaling already gives the features."""
+
+from torch import nn
+
+Encoder = nn.Identity
