@@ -1,0 +1,80 @@
+"""Which channels of two caps are the same, and where a cap's electrodes are."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from eegadapt_cli.montage.cap import Cap, Channel
+
+# Vendors reuse names such as E12 for other places. Digitised copies of one net differ by less.
+SAME_PLACE_DEGREES = 20
+
+
+def electrodes_of(channel: Channel) -> tuple[Channel, ...]:
+    return channel.pair or (channel,)
+
+
+def is_located(channel: Channel) -> bool:
+    return all(electrode.position for electrode in electrodes_of(channel))
+
+
+def directions(cap: Cap) -> np.ndarray:
+    """Return the unit vectors (electrodes, 3) from the centre of the head."""
+    positions = np.array([channel.position for channel in cap.channels], dtype=float)
+    return positions / np.linalg.norm(positions, axis=1, keepdims=True)
+
+
+def angles(source: Cap, target: Cap) -> np.ndarray:
+    """Return the degrees (targets, sources) between electrodes, seen from the head's centre."""
+    return np.degrees(np.arccos(np.clip(directions(target) @ directions(source).T, -1, 1)))
+
+
+def _same_site(one: Channel, other: Channel) -> bool:
+    if one.standard != other.standard:
+        return False
+    if one.standard or not (one.position and other.position):
+        return True
+    dot = sum(a * b for a, b in zip(one.position, other.position, strict=True))
+    cosine = dot / math.hypot(*one.position) / math.hypot(*other.position)
+    return cosine > math.cos(math.radians(SAME_PLACE_DEGREES))
+
+
+def matches(source: Cap, target: Cap) -> dict[int, int]:
+    """Return the source row of each target row that was measured."""
+    rows = {name: row for row, name in enumerate(source.names)}
+    return {
+        index: rows[channel.name]
+        for index, channel in enumerate(target.channels)
+        if channel.name in rows and _same_site(source.channels[rows[channel.name]], channel)
+    }
+
+
+def by_name(source: Cap, target: Cap) -> np.ndarray:
+    """Copy the targets that were measured, and leave the others zero."""
+    matrix = np.zeros((len(target.channels), len(source.channels)))
+    found = matches(source, target)
+    matrix[list(found), list(found.values())] = 1
+    return matrix
+
+
+def copy_measured(matrix: np.ndarray, source: Cap, target: Cap) -> np.ndarray:
+    """Replace the rows of an interpolation whose target was measured by a copy."""
+    copies = by_name(source, target)
+    return np.where(copies.any(axis=1, keepdims=True), copies, matrix)
+
+
+def overlap(one: Cap, other: Cap) -> float:
+    """Return the share of two caps' channels that both have: 1 for the same layout."""
+    shared = len(matches(one, other))
+    return shared / (len(one.channels) + len(other.channels) - shared)
+
+
+def layouts(caps: Iterable[Cap]) -> tuple[Cap, ...]:
+    """Return one whole cap for each set that differs only in bad channels or digitisation."""
+    found: list[Cap] = []
+    for cap in dict.fromkeys(caps):
+        whole = cap.whole()
+        if all(overlap(whole, known) < 1 for known in found):
+            found.append(whole)
+    return tuple(found)
