@@ -1,0 +1,1 @@
+"""One loader per built-in dataset, and what they share."""

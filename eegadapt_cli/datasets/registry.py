@@ -1,0 +1,93 @@
+"""The built-in datasets, told without importing NumPy or MNE."""
+
+import os
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from eegadapt_cli.errors import UsageError
+from eegadapt_cli.names import Registry
+from eegadapt_cli.store.workspace import Workspace
+
+if TYPE_CHECKING:
+    from eegadapt_cli.datasets.builtin.files import Download
+    from eegadapt_cli.datasets.source import Listing
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    """A dataset. Its `module` has `listing(workspace, path, subjects)` and `fetch(workspace,
+    subjects)`, which the functions below call."""
+
+    title: str
+    module: str
+    licence: str
+    citation: str | None = None
+
+
+_HOME = "eegadapt_cli.datasets.builtin"
+
+DATASETS = Registry(
+    "dataset",
+    {
+        "bcic2a": BuiltIn(
+            "BCI Competition IV 2a",
+            f"{_HOME}.bcic2a",
+            "CC BY-ND 4.0",
+            "Tangermann et al. 2012, doi:10.3389/fnins.2012.00055",
+        ),
+        "physionet": BuiltIn(
+            "PhysioNet EEG Motor Movement/Imagery",
+            f"{_HOME}.physionet",
+            "ODC-By 1.0",
+            "Schalk et al. 2004, doi:10.1109/TBME.2004.827072",
+        ),
+        "tuev": BuiltIn(
+            "TUH EEG Events 2.0.1",
+            f"{_HOME}.tuev",
+            "TUH data use agreement",
+            "Obeid and Picone 2016, doi:10.3389/fnins.2016.00196",
+        ),
+        "faced": BuiltIn(
+            "FACED", f"{_HOME}.faced", "CC BY 4.0", "FACED 2023, doi:10.1038/s41597-023-02650-w"
+        ),
+        "mdd": BuiltIn(
+            "MDD Patients and Healthy Controls",
+            f"{_HOME}.mdd",
+            "CC BY 4.0",
+            "Mumtaz 2016, doi:10.6084/m9.figshare.4244171.v2",
+        ),
+        "simulated": BuiltIn("Simulated motor imagery", f"{_HOME}.simulated", "BSD-3-Clause"),
+    },
+    aliases={
+        "bci-iv-2a": "bcic2a",
+        "bcic-iv-2a": "bcic2a",
+        "bnci2014_001": "bcic2a",
+        "eegbci": "physionet",
+        "eegmmidb": "physionet",
+        "physionet-mi": "physionet",
+        "mumtaz": "mdd",
+    },
+)
+PAPER_DATASETS = ("bcic2a", "physionet", "tuev", "faced", "mdd")
+
+
+def listing(
+    name: str,
+    workspace: Workspace,
+    *,
+    path: str | os.PathLike[str] | None = None,
+    subjects: str | None = None,
+) -> "Listing":
+    """List a dataset's recordings under `path`, else where `fetch` puts them. Downloads nothing."""
+    module = import_module(DATASETS[DATASETS.resolve(name)].module)
+    folder = None if path is None else Path(path).expanduser().absolute()
+    if folder is not None and not folder.is_dir():
+        raise UsageError(f"{folder} is not a folder. Give --path the folder of the dataset.")
+    return module.listing(workspace, folder, subjects)
+
+
+def download(name: str, workspace: Workspace, *, subjects: str | None = None) -> "Download":
+    """Get the files of a dataset that are missing or damaged."""
+    return import_module(DATASETS[DATASETS.resolve(name)].module).fetch(workspace, subjects)
