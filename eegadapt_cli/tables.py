@@ -3,8 +3,103 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
 from typing import Any
+
+from eegadapt_cli.errors import UsageError, listed
+
+MAX_TABLE_BYTES = 64 << 20
+_HEADER_WITHIN = 30  # lines
+
+
+class Row(dict[str, str]):
+    """A table's cells by lower-case column name, and the line of the file they are on."""
+
+    def __init__(self, cells: Mapping[str, str], line: int) -> None:
+        super().__init__(cells)
+        self.line = line
+
+
+def column_name(text: str) -> str:
+    """Spell a column as `read_table` does: `Balanced Accuracy` is `balanced_accuracy`."""
+    return re.sub(r"[\s-]+", "_", text.strip().casefold())
+
+
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    aliases: Mapping[str, str] | None = None,
+) -> list[Row]:
+    """Read a table with any usual separator, below any title lines, without its empty rows.
+
+    A row has every named column of the file, stripped; an absent `optional` column is empty.
+    `aliases` gives other names under which a column may appear.
+    """
+    text = _text(path)
+    separator, start, columns = _header(path, text, required, aliases or {})
+    if twice := [name for name in (*required, *optional) if columns.count(name) > 1]:
+        raise UsageError(f"{path}, line {start}: the column {listed(twice)} is there twice.")
+    rows = []
+    try:
+        for line, cells in _records(text, separator):
+            repeats_header = [column_name(cell) for cell in cells[:2]] == columns[:2]
+            if line <= start or not any(cells) or repeats_header:
+                continue
+            if any(cells[len(columns) :]):
+                raise UsageError(
+                    f"{path}, line {line}: more cells than the header has columns. "
+                    f"Put quotes around a value that contains {separator!r}."
+                )
+            named = {name: cell for name, cell in zip(columns, cells, strict=False) if name}
+            rows.append(Row(dict.fromkeys(filter(None, (*columns, *optional)), "") | named, line))
+    except csv.Error as error:
+        raise UsageError(f"{path} is no valid table ({error}). Check its quotes.") from error
+    return rows
+
+
+def _text(path: Path) -> str:
+    if not path.is_file():
+        raise UsageError(f"There is no file {path}.")
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise UsageError(f"{path} is over the limit of {MAX_TABLE_BYTES >> 20} MB for a table.")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UsageError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from error
+
+
+def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    for cells in reader:
+        yield reader.line_num, [cell.strip() for cell in cells]
+
+
+def _header(
+    path: Path, text: str, required: Sequence[str], aliases: Mapping[str, str]
+) -> tuple[str, int, list[str]]:
+    """Find the separator, line and names of the first row that has the required columns."""
+    top = text[: csv.field_size_limit()]
+    nearest: list[str] = []
+    for separator in "\t,;|":
+        for line, cells in islice(_records(top, separator), _HEADER_WITHIN):
+            names = [column_name(cell) for cell in cells]
+            names = [
+                name if aliases.get(name) in names else aliases.get(name, name) for name in names
+            ]
+            if set(required) <= set(names):
+                return separator, line, names
+            nearest = max(nearest, names, key=lambda row: len(set(required) & set(row)))
+    missing = [name for name in required if name not in nearest]
+    found = f" It has: {listed(filter(None, nearest))}." if nearest else ""
+    raise UsageError(
+        f"{path} has no column {listed(missing)}.{found} "
+        f"Its header row must name {', '.join(required)}."
+    )
 
 
 def csv_text(rows: Iterable[Mapping[str, Any]]) -> str:

@@ -1,8 +1,18 @@
 """The channels of a recording, resolved."""
 
+import math
+import re
+from collections.abc import Iterable
+
 from eegadapt_cli.identity import Frozen
 
 Position = tuple[float, float, float]
+
+# The rows of the 10-05 system from front to back, 9 degrees apart.
+_ROW_NAMES = (
+    "Fp AFp AF AFF F FFC,FFT FC,FT FCC,FTT C,T,A CCP,TTP CP,TP,M CPP,TPP P PPO PO POO O OI I"
+)
+_ROWS = {name: row for row, names in enumerate(_ROW_NAMES.split()) for name in names.split(",")}
 
 
 class Channel(Frozen):
@@ -28,3 +38,39 @@ class Cap(Frozen):
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(channel.name for channel in self.channels)
+
+    def whole(self) -> "Cap":
+        """Return the cap as it would be with no bad channel."""
+        if not self.bad:
+            return self
+        return Cap(channels=tuple(sorted(self.channels + self.bad, key=canonical)))
+
+    def select(self, names: Iterable[str]) -> "Cap":
+        """Return a smaller cap, of the channels with exactly these names, in this cap's order."""
+        wanted = set(names)
+        return Cap(channels=tuple(channel for channel in self.channels if channel.name in wanted))
+
+
+class Montage(Frozen):
+    """Positions by label, already in the frame of `Channel.position`."""
+
+    name: str  # for messages
+    positions: dict[str, Position]
+
+
+def canonical(channel: Channel) -> tuple:
+    """Sort key: front to back, then left to right; by name and number where there is no site."""
+    if channel.pair:
+        return (*canonical(channel.pair[0]), *canonical(channel.pair[1]))
+    row, side = math.inf, 0.0
+    site = re.fullmatch(r"(\D+)(z|\d+)(h?)", channel.name)
+    if channel.standard and site:
+        # By name, so that measured positions do not reorder a standard cap.
+        number = 0 if site[2] == "z" else int(site[2]) + 10 * (site[1] in ("A", "M"))
+        steps = (number + 1) // 2 - 0.5 * bool(site[3])
+        row, side = _ROWS[site[1]], -steps if number % 2 else steps
+    elif channel.position:
+        x, y, z = channel.position
+        from_nose = math.degrees(math.atan2(math.hypot(x, z), y))
+        row, side = 2 * round(from_nose / 18 - 1), round(math.degrees(math.atan2(x, z)) / 22.5, 2)
+    return row, side, re.sub(r"\d+", lambda digits: digits[0].zfill(9), channel.name.casefold())
