@@ -1,0 +1,33 @@
+"""EEGNet-8,2 (Lawhern et al., 2018) from braindecode: a baseline trained from scratch."""
+
+import math
+
+from braindecode.models import EEGNet
+from torch import nn
+
+from eegadapt_cli.backbones.heads import MaxNormLinear
+from eegadapt_cli.backbones.inputs import Input
+
+FEATURE_AXIS = 0
+
+
+class Encoder(nn.Sequential):
+    """(batch, channels, times) -> (batch, 16, 1, times / 32)."""
+
+    def __init__(self, given: Input) -> None:
+        network = EEGNet(
+            n_chans=len(given.channels),
+            n_times=given.n_times,
+            n_outputs=2,
+            final_layer_with_constraint=True,
+            # At the default of 0.01, the statistics lag many epochs behind on a small dataset.
+            batch_norm_momentum=0.1,
+        )
+        super().__init__(*list(network.children())[:-1])
+
+
+class Head(nn.Sequential):
+    """One linear layer with a max-norm."""
+
+    def __init__(self, feature_shape: tuple[int, ...], n_classes: int) -> None:
+        super().__init__(nn.Flatten(), MaxNormLinear(math.prod(feature_shape), n_classes, 0.25))

@@ -1,0 +1,175 @@
+"""LUNA (Döner et al., 2025): four learned queries gather any montage, by position."""
+
+import torch
+from torch import Tensor, nn
+
+from eegadapt_cli.backbones.checkpoints import Layout
+from eegadapt_cli.backbones.inputs import Input
+from eegadapt_cli.backbones.layers import (
+    Dropout,
+    Linear,
+    dft_basis,
+    linear,
+    patch_convolutions,
+    spectrum,
+)
+from eegadapt_cli.backbones.transformer import (
+    Attention,
+    Block,
+    Mlp,
+    attend,
+    damp_by_depth,
+    initialise,
+)
+
+PATCH, TOKEN, QUERIES, HEADS = 40, 64, 4, 8
+WIDTH = QUERIES * TOKEN
+
+LAYOUT = Layout(
+    renames={
+        r"^convolutions": "patch_embed.proj_in",
+        r"^spectral": "freq_embed.frequency_to_embed",
+        r"^location": "channel_location_embedder.0",
+        r"^gather\.layers\.(\d)\.attn": r"gather.layers.\1.self_attn",
+        r"^gather\.layers\.(\d)\.mlp\.fc": r"gather.layers.\1.linear",
+        r"^gather\.layers": "gather.query_self_attn.layers",
+        r"^gather\.(in_proj|out_proj)": r"gather.cross_attention.\1",
+        r"^gather": "cross_attn",
+        r"self_attn\.qkv\.": "self_attn.in_proj_",
+        r"self_attn\.proj": "self_attn.out_proj",
+        r"\.qkv\.": ".qkv_proj.",
+        r"\.freqs": ".rotary_emb.freqs",
+    },
+    # The authors' forward pass never reads the temperature, which the file spells this way.
+    ignored=(r"decoder_head\.", r"channel_emb\.", r"mask_token", r"cross_attn\.temparature"),
+)
+
+
+class Encoder(nn.Module):
+    """(batch, channels, times) -> (batch, patches, 256)."""
+
+    basis: Tensor
+    sites: Tensor
+
+    def __init__(self, given: Input) -> None:
+        super().__init__()
+        self.register_buffer("basis", dft_basis(PATCH), persistent=False)
+        self.register_buffer("sites", _encode(torch.from_numpy(given.positions)), persistent=False)
+        self.convolutions = patch_convolutions(planes=16, groups=4, kernel=19, stride=10)
+        self.spectral = Mlp(PATCH + 2, 4 * (PATCH + 2), TOKEN)
+        self.location = Mlp(TOKEN, 2 * TOKEN, TOKEN, norm=True)
+        self.gather = _Gather()
+        self.blocks = nn.Sequential(
+            *(
+                Block(WIDTH, _RotaryAttention(), Mlp(WIDTH, 4 * WIDTH, WIDTH, norm=True))
+                for _ in range(8)
+            )
+        )
+        self.norm = nn.LayerNorm(WIDTH)
+        initialise(self)
+        damp_by_depth(self.blocks)
+
+    def forward(self, x: Tensor) -> Tensor:
+        patches = x[..., : x.shape[-1] // PATCH * PATCH].unflatten(-1, (-1, PATCH)).transpose(1, 2)
+        real, imaginary, magnitude = spectrum(patches, self.basis)
+        # Bins on the real axis get their phase, 0 or π, whatever the sign of their zero.
+        on_axis = imaginary == 0
+        phase = (
+            torch.atan2(imaginary, real.masked_fill(on_axis, 1)) + (on_axis & (real < 0)) * torch.pi
+        )
+        x = self.convolutions(patches.flatten(1, 2).unsqueeze(1)).permute(0, 2, 3, 1)
+        x = x.reshape(*patches.shape[:3], TOKEN) + self.spectral(torch.cat([magnitude, phase], -1))
+        x = self.gather((x + self.location(self.sites)).flatten(0, 1))
+        return self.norm(self.blocks(x.reshape(-1, patches.shape[1], WIDTH)))
+
+
+def _encode(positions: Tensor) -> Tensor:
+    """Return the sines and cosines, at ten octaves, of positions scaled to the unit cube."""
+    low, high = positions.aminmax(dim=0)
+    angles = ((positions - low) / (high - low + 1e-8))[:, None] * 2.0 ** torch.arange(10)[:, None]
+    waves = torch.stack([angles.sin(), angles.cos()], -1).flatten(1)
+    return nn.functional.pad(waves, (0, TOKEN - waves.shape[1]))
+
+
+class _Gather(nn.Module):
+    """(patches, channels, 64) -> (patches, 4, 64): the queries attend to channels, then each other."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.query_embed = nn.Parameter(nn.init.orthogonal_(torch.empty(1, QUERIES, TOKEN)))
+        self.queries_norm, self.keys_norm, self.values_norm = (
+            nn.LayerNorm(TOKEN) for _ in range(3)
+        )
+        self.in_proj_weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(3 * TOKEN, TOKEN)))
+        self.in_proj_bias = nn.Parameter(torch.zeros(3 * TOKEN))
+        self.out_proj = Linear(TOKEN, TOKEN)
+        self.dropout = Dropout(0.1)
+        self.ffn = Mlp(TOKEN, 4 * TOKEN, TOKEN, dropout=0.1, norm=True)
+        self.layers = nn.Sequential(
+            *(
+                Block(
+                    TOKEN,
+                    Attention(TOKEN, 2, 0.1),
+                    Mlp(TOKEN, 4 * TOKEN, TOKEN, dropout=0.1),
+                    dropout=0.1,
+                )
+                for _ in range(3)
+            )
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        inputs = self.queries_norm(self.query_embed), self.keys_norm(x), self.values_norm(x)
+        parts = zip(inputs, self.in_proj_weight.chunk(3), self.in_proj_bias.chunk(3), strict=True)
+        q, k, v = (linear(*part).unflatten(-1, (2, -1)) for part in parts)
+        x = self.out_proj(attend(q.expand(x.shape[0], -1, -1, -1), k, v, self.dropout))
+        return self.layers(x + self.dropout(self.ffn(x)))
+
+
+class _RotaryAttention(Attention):
+    freqs: Tensor
+    quarter_turn: Tensor
+
+    def __init__(self) -> None:
+        super().__init__(WIDTH, HEADS)
+        pairs = WIDTH // HEADS // 2
+        self.register_buffer("freqs", 1 / 10000 ** (torch.arange(pairs) / pairs))
+        # Maps each pair (a, b) to (-b, a). As a product this is far quicker than strided copies.
+        turn = torch.kron(torch.eye(pairs), torch.tensor([[0.0, -1.0], [1.0, 0.0]]))
+        self.register_buffer("quarter_turn", turn, persistent=False)
+
+    def split(self, x: Tensor) -> tuple[Tensor, ...]:
+        q, k, v = super().split(x)
+        steps = torch.arange(x.shape[1], device=x.device)
+        angles = (steps[:, None, None] * self.freqs).repeat_interleave(2, -1)
+        cos, sin = angles.cos().to(q.dtype), angles.sin().to(q.dtype)
+        return *(torch.addcmul(t * cos, linear(t, self.quarter_turn), sin) for t in (q, k)), v
+
+
+class Head(nn.Module):
+    """One learned query attends over the patches with two heads, then an MLP.
+
+    With a single query, keys and values need not be formed: their matrices move to its side.
+    """
+
+    def __init__(self, feature_shape: tuple[int, ...], n_classes: int) -> None:
+        super().__init__()
+        self.token = nn.Parameter(torch.randn(WIDTH))
+        self.query, self.value, self.out = (nn.Linear(WIDTH, WIDTH) for _ in range(3))
+        self.key = nn.Parameter(nn.init.xavier_normal_(torch.empty(WIDTH, WIDTH)))
+        self.dropout = nn.Dropout(0.15)
+        self.mlp = nn.Sequential(
+            nn.Linear(WIDTH, 4 * WIDTH),
+            nn.GELU(),
+            nn.Dropout(0.15),
+            nn.Linear(4 * WIDTH, n_classes),
+        )
+        initialise(self)
+
+    def forward(self, features: Tensor) -> Tensor:
+        query = self.query(self.token).view(2, 1, -1) * (WIDTH // 2) ** -0.5
+        probes = (query @ self.key.view(2, -1, WIDTH)).squeeze(1)
+        weights = self.dropout((features @ probes.T).mT.softmax(-1))
+        means = (weights @ features).transpose(0, 1)
+        values = (means @ self.value.weight.view(2, -1, WIDTH).mT).transpose(0, 1)
+        values = values + weights.sum(-1, keepdim=True) * self.value.bias.view(2, -1)
+        return self.mlp(self.out(values.flatten(1)))
