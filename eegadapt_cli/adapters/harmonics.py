@@ -28,7 +28,11 @@ def omneeg(source: Cap) -> np.ndarray:
 
 
 def harmonic_fit(source: Cap) -> np.ndarray:
-    """Fit the harmonics by least squares, with a penalty on the squared surface Laplacian."""
+    """Fit the harmonics by least squares, with a penalty on the squared surface Laplacian.
+
+    The penalty stands against the mean squared error, not its sum, so that large and small caps
+    are smoothed alike.
+    """
     values = harmonics_at(source)
     roughness = np.diag((DEGREE * (DEGREE + 1.0)) ** 2)
-    return np.linalg.solve(values.T @ values + SMOOTHING * roughness, values.T)
+    return np.linalg.solve(values.T @ values + len(values) * SMOOTHING * roughness, values.T)

@@ -65,7 +65,7 @@ def recover(cap: Cap) -> tuple[Cap, np.ndarray]:
         return electrodes, wires.T
     within, offsets = np.linalg.pinv(wires), unmeasured(wires)
     points = directions(electrodes)
-    precision = np.linalg.inv(matern(points, points, 1.0) + 0.02 * np.eye(len(points)))
+    precision = np.linalg.inv(matern(points, 1.0) + 0.3 * np.eye(len(points)))
     pull = precision.sum(axis=1)
     roughness = precision - np.outer(pull, pull) / pull.sum()  # blind to a common offset
     if not wires.sum(axis=1).any():

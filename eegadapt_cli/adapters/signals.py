@@ -26,7 +26,7 @@ class Signals:
     train: bool = True
 
     def batches(self) -> Iterator[np.ndarray]:
-        """Yield a few windows (n, channels, times) at a time, in float64 and without their means."""
+        """Yield a few windows (n, channels, times) at a time, as float64 without their means."""
         for block in filter(len, self.blocks()):
             step = max(1, BATCH_VALUES // block[0].size)
             for start in range(0, len(block), step):

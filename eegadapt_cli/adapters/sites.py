@@ -21,7 +21,7 @@ def is_located(channel: Channel) -> bool:
 
 def directions(cap: Cap) -> np.ndarray:
     """Return the unit vectors (electrodes, 3) from the centre of the head."""
-    positions = np.array([channel.position for channel in cap.channels], dtype=float)
+    positions = np.array([channel.position for channel in cap.channels], dtype=float).reshape(-1, 3)
     return positions / np.linalg.norm(positions, axis=1, keepdims=True)
 
 
