@@ -1,0 +1,72 @@
+"""Download datasets and checkpoints."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from eegadapt_cli import progress
+from eegadapt_cli.backbones.hub import checkpoint_path
+from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.datasets.registry import DATASETS, download
+from eegadapt_cli.errors import UsageError
+from eegadapt_cli.names import resolve, split_list
+from eegadapt_cli.store.workspace import Location, Workspace
+
+
+def fetch(
+    names: str | Iterable[str], *, subjects: str | None = None, workspace: Location = None
+) -> list[dict[str, Any]]:
+    """Download built-in datasets and models' weights, and describe each with its licence.
+
+    Datasets go to MNE's data folder and weights to the Hugging Face cache, so all workspaces share
+    them. `subjects`, such as `1-10,15`, applies to the datasets.
+    """
+    wanted = list(dict.fromkeys(_resolved(name) for name in split_list(names)))
+    if not wanted:
+        raise UsageError("Name a dataset or a model, as in: eegadapt fetch physionet cbramod")
+    if subjects is not None and not any(name in DATASETS for name in wanted):
+        raise UsageError("--subjects applies to datasets only. Leave it out, or name a dataset.")
+    return [
+        _dataset(name, subjects, Workspace.at(workspace)) if name in DATASETS else _model(name)
+        for name in wanted
+    ]
+
+
+def _resolved(name: str) -> str:
+    for registry in (DATASETS, MODELS):
+        try:
+            return registry.resolve(name)
+        except UsageError:
+            continue
+    released = [model for model in MODELS if MODELS[model].checkpoint]
+    return resolve("dataset or model", name, [*DATASETS, *released])
+
+
+def _dataset(name: str, subjects: str | None, workspace: Workspace) -> dict[str, Any]:
+    got = download(name, workspace, subjects=subjects)
+    return {
+        "name": name,
+        "kind": "dataset",
+        "path": str(got.folder),
+        "files": len(got.files),
+        "bytes": sum(path.stat().st_size for path in got.files),
+        "licence": DATASETS[name].licence,
+        "new_files": got.new,
+        "citation": DATASETS[name].citation,
+    }
+
+
+def _model(name: str) -> dict[str, Any]:
+    backbone = MODELS[name]
+    with progress.track(f"Fetching {backbone.title}"):
+        path = checkpoint_path(name)
+    assert backbone.checkpoint is not None
+    return {
+        "name": name,
+        "kind": "model",
+        "path": str(path),
+        "files": 1,
+        "bytes": path.stat().st_size,
+        "licence": backbone.checkpoint.licence,
+        "revision": backbone.checkpoint.revision,
+        "sharing": backbone.checkpoint.sharing,
+    }
