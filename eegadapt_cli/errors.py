@@ -1,7 +1,16 @@
 """Errors that users see. Each message names the cause and the fix."""
 
+import errno
 from collections.abc import Iterable
 from importlib.util import find_spec
+
+LESS_MEMORY = "Use fewer --workers, a smaller --batch-size or a lower EEGADAPT_MEMORY_GB."
+_ADVICE = {
+    errno.ENOSPC: "Free some space (`eegadapt cache prune` helps) and run the command again.",
+    errno.EDQUOT: "Free some space (`eegadapt cache prune` helps) and run the command again.",
+    errno.EROFS: "Choose a folder that you can write to, with --workspace or --out.",
+    errno.EACCES: "Check its permissions, or choose another folder with --workspace or --out.",
+}
 
 
 class EegadaptError(Exception):
@@ -14,6 +23,20 @@ class UsageError(EegadaptError):
     """The request itself is wrong: an option, a name or a spec."""
 
     exit_code = 2
+
+
+def explain(error: BaseException) -> str:
+    """Return what to tell the user about any error."""
+    if isinstance(error, EegadaptError):
+        return str(error)
+    if isinstance(error, MemoryError) or "allocate memory" in str(error):
+        return f"Out of memory. {LESS_MEMORY}"
+    if "out of memory" in str(error):
+        return "The GPU ran out of memory. Use a smaller --batch-size, or fewer --workers."
+    if isinstance(error, OSError) and error.strerror:
+        where = f": {error.filename}" if error.filename else ""
+        return f"{error.strerror}{where}. {_ADVICE.get(error.errno or 0, '')}"
+    return f"{type(error).__name__}: {error}\nThis is unexpected; --debug shows where it happened."
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:

@@ -51,7 +51,7 @@ class Registry(Mapping[str, T]):
     ) -> None:
         self.kind = kind
         self._built_in = dict(entries)
-        self._aliases = aliases
+        self.aliases = aliases
         self._group = group
 
     @cached_property
@@ -73,7 +73,7 @@ class Registry(Mapping[str, T]):
         """Return the registered spelling of `name`."""
         if name in self._built_in:
             return name
-        return resolve(self.kind, name, self._entries, self._aliases)
+        return resolve(self.kind, name, self._entries, self.aliases)
 
     def __getitem__(self, name: str) -> T:
         return self._built_in[name] if name in self._built_in else self._entries[name]

@@ -46,6 +46,11 @@ class RunSpec(Frozen):
         """The adapter as tables show it: with a bridge it is another competitor."""
         return f"{self.adapter}+bridge" if self.bridge else self.adapter
 
+    @property
+    def cell(self) -> str:
+        """The name by which `predict` and `export` find this run's cell."""
+        return f"{self.dataset}/{self.model}/{self.adapter_label}/{self.regime}"
+
     def settings(self) -> dict[str, Any]:
         """Return the non-default settings that runs must share to be compared."""
         searched = {part.partition("=")[0] for part in (self.search or "").split()}

@@ -84,3 +84,13 @@ UnitOption = Annotated[
         "--unit", metavar="V|mV|uV|nV", help="The unit of the stored numbers, if the file is wrong."
     ),
 ]
+DeviceOption = Annotated[
+    str, typer.Option("--device", metavar="NAME", help="auto, cpu, cuda or cuda:N.")
+]
+RunArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="RUN",
+        help="A run id, or a cell as dataset/model/adapter/regime: its best seed by validation.",
+    ),
+]

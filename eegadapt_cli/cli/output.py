@@ -80,3 +80,10 @@ def _shown(value: Any) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(map(_shown, value))
     return "" if value is None else str(value)
+
+
+def size_text(n_bytes: float) -> str:
+    """Write a size as `1.2 GB`."""
+    from rich.filesize import decimal
+
+    return decimal(int(n_bytes))

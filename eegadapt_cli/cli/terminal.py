@@ -1,6 +1,5 @@
 """Notices, progress and errors on stderr."""
 
-import errno
 import logging
 import sys
 from collections.abc import Iterator
@@ -12,17 +11,10 @@ import typer
 
 from eegadapt_cli import progress
 from eegadapt_cli.cli.output import printable
-from eegadapt_cli.errors import EegadaptError
+from eegadapt_cli.errors import EegadaptError, explain
 
 if TYPE_CHECKING:
     from rich.progress import Progress
-
-_ADVICE = {
-    errno.ENOSPC: "Free some space (`eegadapt cache prune` helps) and run the command again.",
-    errno.EDQUOT: "Free some space (`eegadapt cache prune` helps) and run the command again.",
-    errno.EROFS: "Choose a folder that you can write to, with --workspace or --out.",
-    errno.EACCES: "Check its permissions, or choose another folder with --workspace or --out.",
-}
 
 
 @contextmanager
@@ -30,6 +22,7 @@ def reporting(debug: bool) -> Iterator[None]:
     """Show the notices and progress of a command, and turn its errors into an exit code."""
     handler = _Notices()
     progress.logger.addHandler(handler)
+    progress.logger.setLevel(logging.DEBUG if debug else logging.WARNING)
     try:
         with progress.shown_by(_bar):
             yield
@@ -43,19 +36,10 @@ def reporting(debug: bool) -> Iterator[None]:
             import traceback
 
             traceback.print_exc()
-        _say(f"Error: {_explained(error)}", "red")
+        _say(f"Error: {explain(error)}", "red")
         raise typer.Exit(error.exit_code if isinstance(error, EegadaptError) else 1) from None
     finally:
         progress.logger.removeHandler(handler)
-
-
-def _explained(error: Exception) -> str:
-    if isinstance(error, EegadaptError):
-        return str(error)
-    if isinstance(error, OSError) and error.strerror:
-        where = f": {error.filename}" if error.filename else ""
-        return f"{error.strerror}{where}. {_ADVICE.get(error.errno or 0, '')}"
-    return f"{type(error).__name__}: {error}\nThis is unexpected; --debug shows where it happened."
 
 
 class _Notices(logging.Handler):

@@ -17,9 +17,10 @@ import numpy as np
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.identity import digest
 from eegadapt_cli.progress import notice
-from eegadapt_cli.store.atomic import PARTIAL, new_folder, remove_folder
+from eegadapt_cli.store.atomic import new_folder, remove_folder
 from eegadapt_cli.store.workspace import Workspace
 
+KINDS = ("windows", "matrices", "features")
 CHUNK_BYTES = 8 << 20
 
 
@@ -100,7 +101,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Cache:
-    """The entries of one kind: `windows`, `matrices` or `features`."""
+    """The entries of one of the KINDS."""
 
     workspace: Workspace
     kind: str
@@ -108,10 +109,9 @@ class Cache:
     def path(self, key: str) -> Path:
         return self.workspace.cache / self.kind / key
 
-    def keys(self) -> list[str]:
-        """Return the keys of all entries, damaged or not."""
-        found = (self.workspace.cache / self.kind).glob("*")
-        return sorted(path.name for path in found if not path.name.startswith(PARTIAL))
+    def paths(self) -> list[Path]:
+        """Return the folders of all entries, damaged or not."""
+        return sorted(path for path in self.path("").glob("[!.]*") if path.is_dir())
 
     def get(self, key: str) -> Entry | None:
         """Return a verified entry, or None. A damaged one is deleted, so that it is rebuilt."""

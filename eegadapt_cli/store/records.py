@@ -1,5 +1,6 @@
 """The stored form of a run. This is users' data: a change here needs a migration."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from eegadapt_cli.identity import Frozen
@@ -56,3 +57,11 @@ class Run(Frozen):
     status: Literal["done", "failed", "missing"] = "missing"
     error: str | None = None
     result: Result | None = None
+
+
+def best_by_validation(runs: Iterable[Run]) -> Run:
+    """Return the finished run with the highest validation score; of equals, the first seed."""
+    return min(
+        (run for run in runs if run.result),
+        key=lambda run: (-run.result.val_balanced_accuracy if run.result else 0, run.spec.seed),
+    )

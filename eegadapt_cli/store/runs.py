@@ -12,13 +12,18 @@ import numpy as np
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.identity import digest, file_digest
 from eegadapt_cli.progress import notice
-from eegadapt_cli.store.atomic import new_folder, write_text
+from eegadapt_cli.store.atomic import new_folder, remove_folder, write_text
 from eegadapt_cli.store.records import FORMAT, Mixing, Run
 from eegadapt_cli.store.workspace import Workspace
 
 RECORD = "run.json"
 MIXING = "mixing.json"
 PREDICTIONS = "predictions.npz"
+BLUEPRINT = "model.json"
+WEIGHTS = "weights.safetensors"
+TUNED = "encoder.safetensors"  # a fully fine-tuned encoder, which only some seeds keep
+PINNED = "keep"  # marks a run whose TUNED stays even if another seed is better
+MAX_STAGES = 4
 
 
 class DamagedRun(EegadaptError):
@@ -57,9 +62,10 @@ class Runs:
     def _records(self) -> Iterator[Path]:
         """Yield unfinished records first, so that a finished one takes the place of its own."""
         yield from self.workspace.unfinished.glob("[!.]*.json")
-        for folder in self.workspace.runs.glob("[!.]*"):
-            if folder.is_dir():
-                yield folder / RECORD
+        yield from (folder / RECORD for folder in self.folders())
+
+    def folders(self) -> list[Path]:
+        return [path for path in self.workspace.runs.glob("[!.]*") if path.is_dir()]
 
     def done(self, run_id: str) -> Run | None:
         """Return a finished run, if its record reads and all its files are there."""
@@ -67,8 +73,24 @@ class Runs:
             run = _read(self.folder(run_id) / RECORD)
         except DamagedRun:
             return None
-        names = run.result.files if run.result else ()
+        names = set(run.result.files if run.result else ()) - {TUNED}
         return run if all((self.folder(run_id) / name).exists() for name in names) else None
+
+    def kept(self, run: Run) -> list[str]:
+        """Return the names of a finished run's files, less an encoder that it did not keep."""
+        assert run.result is not None
+        there = (self.folder(run.id) / TUNED).exists()
+        return [name for name in run.result.files if name != TUNED or there]
+
+    def lacks_encoder(self, run: Run) -> bool:
+        """Tell whether a finished run fine-tuned an encoder and did not keep it."""
+        return run.result is not None and len(self.kept(run)) < len(run.result.files)
+
+    def verify(self, run_id: str) -> None:
+        """Raise DamagedRun unless a finished run's files are as they were written."""
+        run = _read(self.folder(run_id) / RECORD)
+        for name in self.kept(run):
+            self.file(run, name)
 
     def current(self, planned: Run) -> Run:
         """Return the stored state of a planned run."""
@@ -83,17 +105,36 @@ class Runs:
         """Record a run as missing or failed."""
         write_text(self._unfinished(run.id), _sealed(run))
 
+    def fail(self, run: Run, error: str) -> None:
+        self.note(run.model_copy(update={"status": "failed", "error": error}))
+
+    def encoder(self, run: Run) -> Path:
+        """Return where the workspace keeps the weights that a run starts from."""
+        name = f"{run.spec.model}-{digest(run.weights_id)[:12]}.safetensors"
+        return self.workspace.encoders / name
+
+    def checkpoint(self, run_id: str, stage: int) -> Path:
+        """Return where an unfinished run keeps the state of a stage."""
+        return self.workspace.unfinished / f"{run_id}.{stage}.ckpt"
+
+    def forget_checkpoints(self, run_id: str) -> None:
+        for stage in range(MAX_STAGES):
+            self.checkpoint(run_id, stage).unlink(missing_ok=True)
+
     def save(self, run: Run, files: Mapping[str, bytes | Path]) -> Run:
-        """Store a finished run with its files, given as content or as files to link."""
+        """Store a finished run with its files, given as content or as files to copy."""
         assert run.result is not None
         with new_folder(self.folder(run.id)) as folder:
             for name, content in files.items():
                 _place(content, folder / name)
-            hashes = {name: file_digest(folder / name) for name in files}
+            hashes = run.result.files | {name: file_digest(folder / name) for name in files}
             result = run.result.model_copy(update={"files": hashes})
             run = run.model_copy(update={"status": "done", "error": None, "result": result})
             write_text(folder / RECORD, _sealed(run))
+            if TUNED in files and (earlier := self.done(run.id)) and self.lacks_encoder(earlier):
+                remove_folder(self.folder(run.id))  # it was trained again for its encoder
         self._unfinished(run.id).unlink(missing_ok=True)
+        self.forget_checkpoints(run.id)
         return run
 
     def file(self, run: Run, name: str) -> Path:

@@ -1,0 +1,68 @@
+"""Show, check and free the cache. Runs are never changed."""
+
+import shutil
+import time
+from pathlib import Path
+from typing import Any
+
+from eegadapt_cli.errors import UsageError
+from eegadapt_cli.progress import track
+from eegadapt_cli.store.atomic import PARTIAL, remove_folder
+from eegadapt_cli.store.cache import KINDS, Cache, DamagedEntry, Entry
+from eegadapt_cli.store.runs import DamagedRun, Runs
+from eegadapt_cli.store.workspace import Location, Workspace
+
+ABANDONED_SECONDS = 24 * 3600  # a younger temporary file may belong to a running command
+
+
+def cache_ls(*, workspace: Location = None) -> list[dict[str, Any]]:
+    """Return the number of entries and their size, by kind."""
+    return [_row(kind, Cache(Workspace.at(workspace), kind).paths()) for kind in KINDS]
+
+
+def cache_verify(*, workspace: Location = None) -> list[dict[str, Any]]:
+    """Read every cache entry and run, and return by kind how many there are and the damaged."""
+    place = Workspace.at(workspace)
+    runs = Runs(place)
+    folders = {kind: Cache(place, kind).paths() for kind in KINDS} | {"runs": runs.folders()}
+    rows = []
+    with track("Verifying", sum(map(len, folders.values()))) as advance:
+        for kind, paths in folders.items():
+            damaged = []
+            for path in paths:
+                try:
+                    runs.verify(path.name) if kind == "runs" else Entry.open(path).verify()
+                except (DamagedEntry, DamagedRun):
+                    damaged.append(path.name)
+                advance(1)
+            rows.append({"kind": kind, "entries": len(paths), "damaged": damaged})
+    return rows
+
+
+def cache_prune(
+    *, kinds: list[str] | None = None, older_than: float = 0, workspace: Location = None
+) -> list[dict[str, Any]]:
+    """Delete the entries of these kinds that were built more than `older_than` days ago."""
+    if unknown := set(kinds or ()) - set(KINDS):
+        raise UsageError(f"Unknown kind '{min(unknown)}'. Choose from: {', '.join(KINDS)}.")
+    place, now = Workspace.at(workspace), time.time()
+    rows = []
+    for kind in kinds or KINDS:
+        old = [
+            p for p in Cache(place, kind).paths() if p.stat().st_mtime <= now - older_than * 86400
+        ]
+        rows.append(_row(kind, old))
+        for path in old:
+            remove_folder(path)
+    folders = [place.runs, place.unfinished, place.encoders, *(place.cache / k for k in KINDS)]
+    temporary = (path for folder in folders for path in folder.glob(f"{PARTIAL}*"))
+    abandoned = [path for path in temporary if path.stat().st_mtime < now - ABANDONED_SECONDS]
+    rows.append(_row("abandoned files", abandoned))
+    for path in abandoned:
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    return rows
+
+
+def _row(kind: str, paths: list[Path]) -> dict[str, Any]:
+    files = (file for path in paths for file in (path.iterdir() if path.is_dir() else [path]))
+    return {"kind": kind, "entries": len(paths), "bytes": sum(f.stat().st_size for f in files)}

@@ -1,0 +1,88 @@
+"""Test scores of stored runs, as they were trained or on other channels or data."""
+
+from pathlib import Path
+from typing import Any
+
+from eegadapt_cli.analysis.metrics import run_row
+from eegadapt_cli.analysis.selection import Names, selected
+from eegadapt_cli.analysis.trials import trial_of
+from eegadapt_cli.errors import EegadaptError, UsageError
+from eegadapt_cli.names import split_list, squash
+from eegadapt_cli.store.records import Run
+from eegadapt_cli.store.runs import Runs
+from eegadapt_cli.store.workspace import Location, Workspace
+
+
+def evaluate(
+    *,
+    keep_channels: Names = None,
+    on: str | None = None,
+    device: str = "auto",
+    workspace: Location = None,
+    **filters: Any,
+) -> list[dict[str, Any]]:
+    """Return a row per stored run that fits the `filters`, which `stored_runs` lists.
+
+    With `keep_channels` or `on` (a prepared dataset), the scores are for those channels or that
+    dataset's test subjects, and `trained_balanced_accuracy` is the run's stored score.
+    """
+    runs = stored_runs(workspace, **filters)
+    if keep_channels is None and on is None:
+        return list(map(run_row, runs))
+    return transfer_rows(runs, rescored(runs, keep_channels, on, device, workspace))
+
+
+def stored_runs(
+    workspace: Location,
+    *,
+    dataset: Names = None,
+    model: Names = None,
+    adapter: Names = None,
+    regime: Names = None,
+    seeds: int | None = None,
+    weights: Names = None,
+    reference: str | None = None,
+    epochs: int | None = None,
+    bridge: bool | None = None,
+) -> list[Run]:
+    """Return the runs with these names and settings, failed and missing ones too."""
+    place = Workspace.at(workspace)
+    trials = list(map(trial_of, Runs(place).all()))
+    if not trials:
+        raise EegadaptError(
+            f"There are no runs in {place.root}. Run `eegadapt train` first, or give --workspace."
+        )
+    named = selected(trials, dataset=dataset, model=model, adapter=adapter, regime=regime)
+    sources = {s for w in split_list(weights) for s in (squash(w), str(Path(w).absolute()))}
+    settings = {"reference": reference and reference.lower(), "epochs": epochs, "bridge": bridge}
+    runs = [
+        run
+        for run in (trial.run for trial in named if trial.run)
+        if (seeds is None or run.spec.seed < seeds)
+        and (not sources or run.spec.weights in sources)
+        and all(value in (None, getattr(run.spec, key)) for key, value in settings.items())
+    ]
+    if not runs:
+        raise UsageError("No run has those weights, seeds and settings. Leave a filter out.")
+    return runs
+
+
+def rescored(
+    runs: list[Run], keep_channels: Names, on: str | None, device: str, workspace: Location
+) -> list[Run]:
+    """Return the runs as they score on the kept channels, or on another dataset."""
+    from eegadapt_cli.datasets.preparing import ensure_dataset
+    from eegadapt_cli.inference.transfer import rescore
+
+    place, keep = Workspace.at(workspace), split_list(keep_channels)
+    if keep_channels is not None and not keep:
+        raise UsageError("--keep-channels needs at least one channel, as in C3,Cz,C4.")
+    other = None if on is None else ensure_dataset(place, on)
+    return rescore(Runs(place), runs, keep, other, device)
+
+
+def transfer_rows(before: list[Run], after: list[Run]) -> list[dict[str, Any]]:
+    return [
+        run_row(new) | {"trained_balanced_accuracy": run_row(old)["balanced_accuracy"]}
+        for old, new in zip(before, after, strict=True)
+    ]

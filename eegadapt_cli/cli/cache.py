@@ -1,0 +1,63 @@
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from eegadapt_cli.cli.options import Format, FormatOption, WorkspaceOption
+from eegadapt_cli.cli.output import print_data, print_table, size_text
+from eegadapt_cli.errors import EegadaptError, listed
+from eegadapt_cli.names import split_list
+
+
+class Action(StrEnum):
+    ls = "ls"
+    verify = "verify"
+    prune = "prune"
+
+
+def command(
+    action: Annotated[Action, typer.Argument(case_sensitive=False, help="What to do.")],
+    kind: Annotated[
+        str | None,
+        typer.Option(metavar="windows,matrices,features", help="prune: only these kinds."),
+    ] = None,
+    older_than: Annotated[
+        float, typer.Option(metavar="DAYS", min=0, help="prune: only entries older than this.")
+    ] = 0,
+    format: FormatOption = Format.table,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Show, check or free the cache.
+
+    Whatever is pruned is rebuilt from the recordings when it is next needed. Runs are never
+    touched; verify only reads them.
+
+    \b
+    Example:
+      eegadapt cache prune --kind features
+    """
+    from eegadapt_cli.api.cache import cache_ls, cache_prune, cache_verify
+
+    if action is Action.verify:
+        rows = cache_verify(workspace=workspace)
+        if not print_data(format, rows):
+            print_table([row | {"damaged": len(row["damaged"])} for row in rows])
+        if damaged := [f"{row['kind']}/{name}" for row in rows for name in row["damaged"]]:
+            raise EegadaptError(
+                f"Damaged: {listed(damaged)}. Cache entries are rebuilt when next needed. Restore "
+                "a run from a backup, or repeat its `train` command."
+            )
+        return
+    if action is Action.ls:
+        rows = cache_ls(workspace=workspace)
+    else:
+        rows = cache_prune(kinds=split_list(kind), older_than=older_than, workspace=workspace)
+    if not print_data(format, rows):
+        size = "size" if action is Action.ls else "freed"
+        print_table(
+            [
+                {"kind": r["kind"], "entries": r["entries"], size: size_text(r["bytes"])}
+                for r in rows
+            ],
+            right=[size],
+        )

@@ -1,0 +1,100 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from eegadapt_cli.cli.options import (
+    AdapterOption,
+    DatasetOption,
+    DeviceOption,
+    Format,
+    FormatOption,
+    ModelOption,
+    RegimeOption,
+    WorkspaceOption,
+)
+from eegadapt_cli.cli.output import print_data, print_table
+from eegadapt_cli.cli.train import print_runs
+
+if TYPE_CHECKING:
+    from eegadapt_cli.store.records import Run
+
+
+def command(
+    dataset: DatasetOption = None,
+    model: ModelOption = None,
+    adapter: AdapterOption = None,
+    regime: RegimeOption = None,
+    seeds: Annotated[int | None, typer.Option(metavar="N", help="Only seeds 0 to N-1.")] = None,
+    weights: Annotated[
+        str | None, typer.Option(metavar="hub|random|PATH", help="Only these starting weights.")
+    ] = None,
+    reference: Annotated[
+        str | None, typer.Option(metavar="average|recorded", help="Only this reference.")
+    ] = None,
+    epochs: Annotated[int | None, typer.Option(metavar="N", help="Only this many epochs.")] = None,
+    bridge: Annotated[bool | None, typer.Option("--bridge", help="Only with a bridge.")] = None,
+    keep_channels: Annotated[
+        str | None, typer.Option(metavar="A,B,...", help="Score on these channels alone.")
+    ] = None,
+    on: Annotated[
+        str | None, typer.Option(metavar="DATASET", help="Score on this dataset's test subjects.")
+    ] = None,
+    device: DeviceOption = "auto",
+    format: FormatOption = Format.table,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Show the test scores of stored runs.
+
+    With --keep-channels or --on, show what they lose on a smaller cap or another dataset, without
+    training again.
+
+    \b
+    Examples:
+      eegadapt eval --model cbramod --format csv
+      eegadapt eval --keep-channels Fp1,Fp2,C3,C4,P7,P8,O1,O2
+    """
+    from eegadapt_cli.api.evaluate import rescored, stored_runs, transfer_rows
+
+    runs = stored_runs(
+        workspace,
+        dataset=dataset,
+        model=model,
+        adapter=adapter,
+        regime=regime,
+        seeds=seeds,
+        weights=weights,
+        reference=reference,
+        epochs=epochs,
+        bridge=bridge,
+    )
+    if keep_channels is None and on is None:
+        print_runs(runs, format)
+        return
+    after = rescored(runs, keep_channels, on, device, workspace)
+    if not print_data(format, transfer_rows(runs, after)):
+        where = " with ".join(filter(None, (on, keep_channels)))
+        _print_change(runs, after, f"Balanced accuracy in %, as trained and on {where}")
+
+
+def _print_change(before: list["Run"], after: list["Run"], title: str) -> None:
+    from eegadapt_cli.analysis.cells import cells
+    from eegadapt_cli.analysis.labels import Labels, footnotes, percent, points, score_text
+
+    old_cells, new_cells = cells(before), cells(after)
+    labels, new_labels = Labels(old_cells), Labels(new_cells)
+    rows = []
+    for old, new in zip(old_cells, new_cells, strict=True):
+        seeds = [seed for seed in new.scores if seed in old.scores]  # compare like with like
+        trained = sum(old.scores[seed] for seed in seeds) / len(seeds) if seeds else None
+        rows.append(
+            {
+                "cell": labels.cell(old),
+                "trained": percent(trained),
+                "now": score_text(new_labels.row(new)),
+                "change": points(None if trained is None else new.mean - trained),
+                "seeds": f"{len(new.seeds)}/{len(new.planned)}",
+                "marks": new_labels.marks(new),
+            }
+        )
+    notes = [f"{mark}  {text}" for mark, text in footnotes(row["marks"] for row in rows).items()]
+    print_table(rows, title=title, notes=notes, right=("trained", "now", "change", "seeds"))

@@ -1,0 +1,81 @@
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from eegadapt_cli.cli.options import (
+    ChannelsOption,
+    DeviceOption,
+    Format,
+    FormatOption,
+    MontageOption,
+    RunArgument,
+    UnitOption,
+    WorkspaceOption,
+)
+from eegadapt_cli.cli.output import print_data, print_table
+
+MOST_ROWS = 40  # per file, in a table
+
+
+def command(
+    run: RunArgument,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Recordings.")],
+    calibration: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE",
+            help="Unlabelled recordings of the same person that span the conditions, for runs "
+            "that re-centre. Repeatable.",
+        ),
+    ] = None,
+    montage: MontageOption = None,
+    channels: ChannelsOption = None,
+    unit: UnitOption = None,
+    save_matrix: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.npz", help="Write the matrix, as an exported model takes it."),
+    ] = None,
+    device: DeviceOption = "auto",
+    format: FormatOption = Format.table,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Classify each window of new recordings.
+
+    They may come from another cap, rate or file format than the training data.
+
+    \b
+    Example:
+      eegadapt predict mylab/cbramod/ssi/probe new.edf --format csv
+    """
+    from eegadapt_cli.api.predict import predict
+
+    windows = predict(
+        run,
+        files,
+        calibration=calibration,
+        montage=montage,
+        channels=channels,
+        unit=unit,
+        save_matrix=save_matrix,
+        device=device,
+        workspace=workspace,
+    )
+    rows = [
+        {key: window[key] for key in ("file", "onset", "label")}
+        | {f"p({name})": value for name, value in window["probabilities"].items()}
+        for window in windows
+    ]
+    if not print_data(format, windows, rows):
+        for file in dict.fromkeys(row["file"] for row in rows):
+            _print_file(file, [row for row in rows if row["file"] == file])
+
+
+def _print_file(file: str, rows: list[dict[str, Any]]) -> None:
+    votes = Counter(row["label"] for row in rows).most_common()
+    notes = [f"{len(rows)} windows: " + ", ".join(f"{count} {label}" for label, count in votes)]
+    if len(rows) > MOST_ROWS:
+        notes.append(f"The first {MOST_ROWS} are shown; --format csv gives them all.")
+    shown = [{key: row[key] for key in row if key != "file"} for row in rows[:MOST_ROWS]]
+    print_table(shown, title=file, notes=notes)

@@ -1,0 +1,167 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from eegadapt_cli.cli.options import (
+    AdapterOption,
+    DatasetOption,
+    Format,
+    FormatOption,
+    ModelOption,
+    ReferenceOption,
+    RegimeOption,
+    WorkspaceOption,
+)
+from eegadapt_cli.cli.output import print_data, print_table, size_text
+from eegadapt_cli.cli.results import print_cells
+from eegadapt_cli.errors import EegadaptError, listed
+
+if TYPE_CHECKING:
+    from eegadapt_cli.store.records import Run
+
+
+def _option(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+def command(
+    dataset: DatasetOption = None,
+    model: ModelOption = None,
+    adapter: AdapterOption = None,
+    regime: RegimeOption = None,
+    seeds: Annotated[int | None, _option("N", "Train seeds 0 to N-1. Default: 1.")] = None,
+    weights: Annotated[
+        str | None, _option("hub|random|PATH", "Starting weights. Default: hub.")
+    ] = None,
+    spec: Annotated[Path | None, _option("FILE", "A study file (TOML).")] = None,
+    study: Annotated[str | None, _option("NAME", "A built-in study: paper.")] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List the cells, what is done, and the cost.")
+    ] = False,
+    folds: Annotated[int | None, _option("K", "Cross-validate over subjects.")] = None,
+    epochs: Annotated[int | None, _option("N", "Most epochs. Default: 50.")] = None,
+    reference: ReferenceOption = None,
+    bridge: Annotated[
+        bool | None, typer.Option("--bridge", help="Learn the last factor of a fixed matrix.")
+    ] = None,
+    head: Annotated[
+        str | None, _option("own|linear|pooled|mlp", "Head. Several make a search.")
+    ] = None,
+    lr: Annotated[str | None, _option("RATE", "Peak learning rate. Several make a search.")] = None,
+    class_weight: Annotated[
+        str | None, _option("none|balanced", "Class weighting. Both make a search.")
+    ] = None,
+    batch_size: Annotated[int | None, _option("N", "Default: 32; 64 for bcic2a.")] = None,
+    warmup: Annotated[int | None, _option("N", "Epochs of warm-up. Default: 5.")] = None,
+    patience: Annotated[
+        int | None, _option("N", "Stop after N epochs without a lower loss. Default: 10.")
+    ] = None,
+    weight_decay: Annotated[float | None, _option("X", "Default: 0.01.")] = None,
+    sfreq: Annotated[float | None, _option("HZ", "A rate other than the model's own.")] = None,
+    scaling: Annotated[
+        str | None, _option("zscore|minmax|microvolts", "A scaling other than the model's own.")
+    ] = None,
+    revision: Annotated[
+        str | None, _option("COMMIT", "A hub revision other than the pinned one.")
+    ] = None,
+    precision: Annotated[str | None, _option("auto|fp32|bf16", "Default: auto.")] = None,
+    keep_weights: Annotated[
+        str | None, _option("best|all", "Which fine-tuned encoders to keep. Default: best.")
+    ] = None,
+    device: Annotated[
+        str | None, _option("NAME", "cpu, cuda, or a list such as cuda:0,cuda:2. Default: auto.")
+    ] = None,
+    workers: Annotated[int | None, _option("N", "Jobs at once on this machine.")] = None,
+    threads: Annotated[int | None, _option("N", "CPU threads per job.")] = None,
+    executor: Annotated[str | None, _option("local|slurm", "Default: local.")] = None,
+    partition: Annotated[str | None, _option("NAME", "Slurm: partition.")] = None,
+    account: Annotated[str | None, _option("NAME", "Slurm: account.")] = None,
+    gpus: Annotated[int | None, _option("0|1", "Slurm: GPUs per job. Default: 0.")] = None,
+    time: Annotated[
+        str | None, _option("MINUTES", "Slurm: time per job, or H:MM:SS. Default: 240.")
+    ] = None,
+    memory: Annotated[float | None, _option("GB", "Slurm: memory per job.")] = None,
+    concurrency: Annotated[int | None, _option("N", "Slurm: jobs at once. Default: 64.")] = None,
+    format: FormatOption = Format.table,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Train and test models with adapters.
+
+    Comma lists and `all` make a grid. The defaults are every prepared dataset, the adapter ssi and
+    the regime probe. Finished runs are not repeated, and unfinished ones resume.
+
+    \b
+    Examples:
+      eegadapt train --dataset simulated --model cbramod --adapter all --seeds 6
+      eegadapt train --study paper --dry-run
+    """
+    options = dict(locals())
+    for own in ("spec", "study", "dry_run", "format", "workspace"):
+        del options[own]
+    from eegadapt_cli.api.train import preview, train_runs
+
+    if dry_run:
+        _print_preview(preview(spec, study, workspace, options), format)
+    else:
+        runs = train_runs(spec, study, workspace, options)
+        print_runs(runs, format)
+        stop_if_failed(runs)
+
+
+def print_runs(runs: list["Run"], format: Format) -> None:
+    """Print a row per run for machines, or a row per cell for people."""
+    from eegadapt_cli.analysis.metrics import run_row
+
+    if format is Format.table:
+        print_cells(runs)
+    else:
+        print_data(format, [run_row(run) for run in runs])
+
+
+def stop_if_failed(runs: list["Run"]) -> None:
+    failures: dict[str | None, list[str]] = {}
+    for run in runs:
+        if run.status != "done":
+            failures.setdefault(run.error, []).append(f"{run.spec.cell} seed {run.spec.seed}")
+    if failures:
+        count = sum(map(len, failures.values()))
+        causes = [f"{listed(names, 3)}: {error}" for error, names in failures.items()]
+        raise EegadaptError(
+            f"{count} of {len(runs)} runs failed. The same command retries only those.\n"
+            + "\n".join(causes[:5])
+        )
+
+
+def _print_preview(cells: list[dict[str, Any]], format: Format) -> None:
+    if print_data(format, cells):
+        return
+    several = len({cell["weights"] for cell in cells} - {"none"}) > 1
+    names = ["dataset", "model", *["weights"] * several, "adapter", "regime"]
+    rows = [
+        {name: cell[name] for name in names}
+        | {
+            "done": f"{cell['done']}/{cell['runs']}",
+            "time": _duration(cell["seconds"]),
+            "disk": size_text(cell["bytes"]),
+        }
+        for cell in cells
+    ]
+    runs, done, seconds, size = (
+        sum(cell[key] for cell in cells) for key in ("runs", "done", "seconds", "bytes")
+    )
+    notes = [
+        f"{len(cells)} cells, {runs:,} runs, {done:,} done. The rest takes about "
+        f"{_duration(seconds)} on this machine's CPU if no run stops early, and "
+        f"{size_text(size)} of disk. Both are rough estimates."
+    ]
+    if waiting := dict.fromkeys(cell["dataset"] for cell in cells if not cell["prepared"]):
+        notes.append(f"Not prepared yet, so sized as published: {listed(waiting)}.")
+    print_table(rows, notes=notes, right=("done", "time", "disk"))
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{seconds:.0f} s"

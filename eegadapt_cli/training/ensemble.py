@@ -1,0 +1,69 @@
+"""The heads of several seeds, computed as one."""
+
+import copy
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call, stack_module_state, vmap
+
+
+class _GivenDropout(nn.Module):
+    """Dropout by random bytes that the caller supplies, so that each seed draws its own."""
+
+    noise: Tensor | None
+
+    def __init__(self, p: float) -> None:
+        super().__init__()
+        self.threshold = round(p * 256)
+        self.shape: tuple[int, ...] = ()
+        self.register_buffer("noise", None, persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        self.shape = tuple(x.shape[1:])
+        if self.noise is None:
+            return x
+        keep = (self.noise >= self.threshold).view(torch.uint8).to(x.dtype)
+        return x * keep.mul_(256 / (256 - self.threshold))
+
+
+class Heads:
+    """Heads whose parameters are stacked along a first axis of seeds."""
+
+    def __init__(self, heads: Sequence[nn.Module], example: Tensor) -> None:
+        """Stack `heads`; `example` is a batch of features on the device to use."""
+        self.parameters = stack_module_state([head.to(example.device) for head in heads])[0]
+        self._template = copy.deepcopy(heads[0])
+        self._dropouts: dict[str, _GivenDropout] = {}
+        for name, module in list(self._template.named_modules()):
+            if isinstance(module, nn.Dropout) and module.p > 0:
+                self._dropouts[name] = _GivenDropout(module.p)
+                self._template.set_submodule(name, self._dropouts[name])
+        with torch.no_grad():
+            self._template(example)  # tells each dropout its shape
+
+    def train_logits(self, features: Tensor, generators: Sequence[torch.Generator]) -> Tensor:
+        """Map each seed's own batch (seeds, batch, ...) to logits, with dropout."""
+        noise = {
+            f"{name}.noise": _random_bytes((features.shape[1], *dropout.shape), generators)
+            for name, dropout in self._dropouts.items()
+        }
+        return vmap(self._one)(self.parameters | noise, features)
+
+    def logits(self, features: Tensor) -> Tensor:
+        """Map one batch (batch, ...) to every seed's logits."""
+        return vmap(self._one, in_dims=(0, None))(self.parameters, features)
+
+    def _one(self, state: dict[str, Tensor], features: Tensor) -> Tensor:
+        return functional_call(self._template, state, (features,), tie_weights=False)
+
+
+def _random_bytes(shape: tuple[int, ...], generators: Sequence[torch.Generator]) -> Tensor:
+    count = math.prod(shape)
+    words = torch.empty(
+        len(generators), -(-count // 8), dtype=torch.int64, device=generators[0].device
+    )
+    for row, generator in zip(words, generators, strict=True):
+        row.random_(-(2**63), None, generator=generator)
+    return words.view(torch.uint8)[:, :count].unflatten(1, shape)

@@ -1,0 +1,73 @@
+"""The device, threads and precision that a process computes with."""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+import torch
+
+from eegadapt_cli.errors import UsageError
+from eegadapt_cli.spec import Precision
+
+
+def device_named(name: str) -> torch.device:
+    """Return the device for `auto`, `cpu`, `cuda` or `cuda:N`."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        device = None
+    if device is None or device.type not in ("cpu", "cuda"):
+        raise UsageError(f"Unknown device '{name}'. Use auto, cpu, cuda or cuda:N.")
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise UsageError(
+            f"There is no device '{name}': torch sees {torch.cuda.device_count()} GPUs. "
+            "Use --device cpu, or install a torch build that fits your driver."
+        )
+    return device
+
+
+def devices_named(names: list[str]) -> list[str]:
+    """Return the devices to spread workers over. `auto` and `cuda` stand for every GPU."""
+    devices = [device_named(name) for name in names or ["auto"]]
+    if devices == [torch.device("cuda")]:
+        return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    return list(map(str, devices))
+
+
+def resolve_precision(
+    wanted: Precision, device: torch.device, *, backward: bool
+) -> Literal["fp32", "bf16"]:
+    """`auto` is bfloat16 where the hardware has it and gradients pass through an encoder."""
+    if wanted != "auto":
+        return wanted
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return "bf16" if native and backward else "fp32"
+
+
+@contextmanager
+def computing(threads: int | None = None) -> Iterator[None]:
+    """Set the thread count for a block, and leave the caller's random state as it was."""
+    _reuse_freed_memory()
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads or before)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def _reuse_freed_memory() -> None:
+    """By default glibc hands large blocks back at once, so each step faults its pages in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**31 - 1)
+        libc.mallopt(mmap_max, 0)

@@ -1,0 +1,45 @@
+"""The state of an unfinished run at the end of an epoch."""
+
+import time
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from eegadapt_cli.progress import notice
+from eegadapt_cli.store.atomic import new_file
+
+
+class Checkpoint:
+    """A file to resume from, valid only for the runs and precision named by `owner`."""
+
+    def __init__(self, path: Path, owner: str) -> None:
+        self._path = path
+        self._owner = owner
+        self._due = time.monotonic() + 1
+
+    def load(self, device: torch.device) -> dict[str, Any] | None:
+        """Return the saved state, or None if training starts from the first epoch."""
+        try:
+            with self._path.open("rb") as file:
+                if zipfile.ZipFile(file).testzip() is not None:  # torch skips the CRCs
+                    raise zipfile.BadZipFile
+                file.seek(0)
+                saved = torch.load(file, map_location=device, weights_only=True)
+        except FileNotFoundError:
+            return None
+        except zipfile.BadZipFile:
+            notice(f"{self._path} was damaged; that run starts again from its first epoch.")
+            return None
+        return saved["state"] if saved["owner"] == self._owner else None
+
+    def offer(self, state: dict[str, Any]) -> None:
+        """Save, unless epochs are so short that saving each would take a tenth of the time."""
+        started = time.monotonic()
+        if started >= self._due:
+            # Through a Python file, a full disk is an OSError like any other.
+            with new_file(self._path) as temporary, temporary.open("wb") as file:
+                torch.save({"owner": self._owner, "state": state}, file)
+            now = time.monotonic()
+            self._due = now + max(1, 10 * (now - started))

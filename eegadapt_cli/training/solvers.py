@@ -1,0 +1,103 @@
+"""Linear heads fitted without gradient descent. Each returns a weight and a bias."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from eegadapt_cli.errors import UsageError
+from eegadapt_cli.store.rows import Rows
+from eegadapt_cli.training.loop import balanced_accuracy
+from eegadapt_cli.training.problem import Problem
+
+PENALTIES = torch.logspace(-4, 4, 17, dtype=torch.float64)  # times the mean eigenvalue
+MAX_RIDGE_SIZE = 20_000
+BLOCK_BYTES = 256 << 20
+
+
+def ridge(features: Rows, problem: Problem) -> tuple[Tensor, Tensor]:
+    """Regress one-hot labels, with the penalty and the softmax temperature that validate best."""
+    train, val = problem.rows["train"], problem.rows["val"]
+    labels = problem.labels
+    targets = F.one_hot(torch.as_tensor(labels[train]), len(problem.dataset.classes)).double()
+    importance = torch.as_tensor(problem.class_weights[labels[train]])
+    weights, biases = ridge_path(features, train, targets, importance)
+    scores = torch.cat([block @ weights for _, block in _blocks(features, val)], 1) + biases
+    truth = torch.as_tensor(labels[val])
+    accuracy = balanced_accuracy(scores, truth)
+    best = int(torch.nonzero(accuracy >= accuracy.max() - 1e-12)[-1])  # of equals, the smoothest
+    sharpness = torch.logspace(0, 4, 81, dtype=torch.float64)
+    losses = torch.stack([F.cross_entropy(scores[best] * factor, truth) for factor in sharpness])
+    factor = sharpness[losses.argmin()]
+    return weights[best].T * factor, biases[best, 0] * factor
+
+
+def ridge_path(
+    features: Rows, rows: np.ndarray, targets: Tensor, importance: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Return weights (penalties, features, targets) and biases (penalties, 1, targets).
+
+    One eigendecomposition, of the smaller of XᵀX and XXᵀ, serves every penalty.
+    """
+    width = int(np.prod(features.shape[1:]))
+    if min(len(rows), width) > MAX_RIDGE_SIZE:
+        raise UsageError(
+            f"ridge takes at most {MAX_RIDGE_SIZE:,} training windows when the features are wider "
+            f"than that; here are {len(rows):,}. Use --regime probe."
+        )
+    share = importance / importance.sum()
+    mean = sum(share[at] @ block for at, block in _blocks(features, rows))
+    root, centre = importance.sqrt()[:, None], share @ targets
+    y = (targets - centre) * root
+
+    def centred() -> Iterator[tuple[slice, Tensor]]:
+        for at, block in _blocks(features, rows):
+            yield at, block.sub_(mean).mul_(root[at])
+
+    if width <= len(rows):
+        gram = sum(x.T @ x for _, x in centred())
+        weights = _solutions(gram, sum(x.T @ y[at] for at, x in centred()))
+    else:
+        gram = torch.zeros(len(rows), len(rows), dtype=torch.float64)
+        for at, x in centred():
+            for other, z in centred():
+                gram[at, other] = x @ z.T
+                if other == at:  # eigh reads only the lower triangle
+                    break
+        duals = _solutions(gram, y)
+        weights = sum(x.T @ duals[:, at] for at, x in centred())
+    return weights, (centre - mean @ weights)[:, None]
+
+
+def _solutions(gram: Tensor, right: Tensor) -> Tensor:
+    values, vectors = torch.linalg.eigh(gram)
+    penalties = PENALTIES[:, None, None] * values.mean().clamp(min=1e-30)
+    return vectors @ (vectors.T @ right / (values.clamp(min=0)[:, None] + penalties))
+
+
+def _blocks(features: Rows, rows: np.ndarray) -> Iterator[tuple[slice, Tensor]]:
+    size = max(1, BLOCK_BYTES // (8 * int(np.prod(features.shape[1:]))))
+    for start in range(0, len(rows), size):
+        at = slice(start, start + size)
+        yield at, torch.from_numpy(features.take(rows[at])).flatten(1).double()
+
+
+def logistic(features: Rows, problem: Problem) -> tuple[Tensor, Tensor]:
+    """Fit scikit-learn's logistic regression at its default penalty."""
+    from sklearn.linear_model import LogisticRegression
+
+    train = problem.rows["train"]
+    model = LogisticRegression(max_iter=2000, class_weight=dict(enumerate(problem.class_weights)))
+    model.fit(features.take(train).reshape(len(train), -1).astype(float), problem.labels[train])
+    weight, bias = torch.from_numpy(model.coef_), torch.from_numpy(model.intercept_)
+    if len(weight) == 1:  # two classes share one logit
+        return torch.cat([-weight, weight]) / 2, torch.cat([-bias, bias]) / 2
+    return weight, bias
+
+
+SOLVERS: dict[str, Callable[[Rows, Problem], tuple[Tensor, Tensor]]] = {
+    "ridge": ridge,
+    "logistic": logistic,
+}
