@@ -39,6 +39,7 @@ class Backbone:
     gflop: float = 0.01  # forward pass
     feature_bytes: float = 1e3
     activation_bytes: float = 2e5  # held for the backward pass
+    weight_bytes: float = 3e7  # of the whole encoder, not per channel and second
 
     def crop(self, n_times: int) -> int:
         """Return how many samples from the start of a window the model takes."""
