@@ -13,9 +13,8 @@ from eegadapt_cli.analysis.trials import Condition, Trial, trial_of
 from eegadapt_cli.progress import notice
 from eegadapt_cli.store.records import Run
 
-# Scores closer than this are equal: it is above float32's rounding, and below one window in
-# a million.
-TIE = 5e-7
+TIE = 1e-7  # means closer than this differ by rounding only, even in float32
+POINT = 0.01 + TIE  # a margin of one percentage point, the point itself included
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -80,7 +79,18 @@ class Cell:
     @cached_property
     def scores(self) -> dict[int, float]:
         """Test balanced accuracy by seed. With folds it is taken over all their windows."""
-        return {seed: _merged(folds) for seed, folds in self.seeds.items()}
+        return {
+            seed: balanced_accuracy(self.confusions[seed])
+            if len(folds) > 1 and seed in self.confusions
+            else fmean(trial.score or 0 for trial in folds)
+            for seed, folds in self.seeds.items()
+        }
+
+    @cached_property
+    def confusions(self) -> dict[int, np.ndarray]:
+        """The counts of each seed over its folds, where known."""
+        counts = {seed: _summed(folds) for seed, folds in self.seeds.items()}
+        return {seed: matrix for seed, matrix in counts.items() if matrix is not None}
 
     @cached_property
     def validation(self) -> dict[int, float]:
@@ -90,6 +100,10 @@ class Cell:
             for seed, folds in self.seeds.items()
             if all(trial.validation is not None for trial in folds)
         }
+
+    @cached_property
+    def validation_mean(self) -> float | None:
+        return fmean(self.validation.values()) if self.validation else None
 
     @cached_property
     def mean(self) -> float:
@@ -141,14 +155,44 @@ def by_condition(cells: Iterable[Cell]) -> dict[Condition, list[Cell]]:
     return grouped(cells, lambda cell: cell.condition)
 
 
+def by_model(cells: Iterable[Cell]) -> list[list[Cell]]:
+    """Group the ways to use one model's weights that were scored on the same subjects."""
+    return list(
+        grouped(
+            cells,
+            lambda cell: (cell.condition.task, cell.condition.model, cell.condition.weights_id),
+        ).values()
+    )
+
+
+def distinct(cells: Sequence[Cell]) -> list[Cell]:
+    """Return the cells that enter a ranking: those with a score, and each input once."""
+    repeats = same_input(cells)
+    return [cell for cell in cells if cell.seeds and cell not in repeats]
+
+
+def best_on_test(cells: Sequence[Cell]) -> Cell:
+    """Return the highest test score, to describe results. Names settle a tie."""
+    return highest(sorted(cells, key=_name), lambda cell: cell.mean)
+
+
+def best_on_validation(cells: Sequence[Cell]) -> Cell:
+    """Return the cell to use. Names settle a tie, so test scores play no part."""
+    return highest(sorted(cells, key=_name), lambda cell: cell.validation_mean or 0)
+
+
+def _name(cell: Cell) -> tuple[object, ...]:
+    # Of two that tie, the one with less to train or fit comes first.
+    simple = (cell.condition.regime != "probe", cell.adapter != "native", cell.adapter != "ssi")
+    return (*simple, cell.adapter, str(cell.condition))
+
+
 def same_input(cells: Iterable[Cell]) -> dict[Cell, Cell]:
-    """Map each cell that repeats another's input to the one that counts: most seeds, then name."""
+    """Map each cell that repeats another's input to the one that counts: the fullest."""
     repeats = {}
     known = (cell for cell in cells if cell.inputs)
     for group in grouped(known, lambda cell: (cell.condition, cell.inputs)).values():
-        first, *rest = sorted(
-            group, key=lambda c: (-len(c.seeds), c.adapter != "native", c.adapter)
-        )
+        first, *rest = sorted(group, key=lambda cell: (-len(cell.seeds), _name(cell)))
         repeats |= dict.fromkeys(rest, first)
     return repeats
 
@@ -156,7 +200,7 @@ def same_input(cells: Iterable[Cell]) -> dict[Cell, Cell]:
 def _once_each(trials: list[Trial]) -> tuple[Trial, ...]:
     """Keep one trial of a seed, fold and candidate, so that no seed weighs double."""
     kept = []
-    for copies in grouped(trials, lambda t: (t.seed, t.fold, t.candidate)).values():
+    for copies in grouped(trials, lambda trial: trial.place).values():
         first, *rest = sorted(copies, key=lambda t: (not t.done, t.run.id if t.run else ""))
         kept.append(first)
         for other in rest:
@@ -187,9 +231,3 @@ def _best_candidate(fold: list[Trial]) -> list[Trial]:
 def _summed(trials: Sequence[Trial]) -> np.ndarray | None:
     matrices = [trial.confusion for trial in trials if trial.confusion is not None]
     return np.sum(matrices, 0) if matrices and len(matrices) == len(trials) else None
-
-
-def _merged(folds: Sequence[Trial]) -> float:
-    if len(folds) > 1 and (counts := _summed(folds)) is not None:
-        return balanced_accuracy(counts)
-    return fmean(trial.score or 0 for trial in folds)

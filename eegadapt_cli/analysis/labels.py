@@ -1,7 +1,8 @@
 """The names, marks and footnotes of cells, the same in the terminal and in every report."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
+from typing import Any
 
 from eegadapt_cli.adapters.registry import Recipe
 from eegadapt_cli.analysis.cells import Cell, by_condition, grouped, same_input
@@ -32,11 +33,39 @@ def percent(score: float | None) -> str:
     return "-" if score is None else f"{100 * score:.1f}"
 
 
-def score_text(cell: Cell) -> str:
-    """Write a cell's mean and standard deviation over seeds."""
-    if not cell.seeds:
-        return "failed" if cell.failed else "missing"
-    return percent(cell.mean) + ("" if cell.sd is None else f" ± {percent(cell.sd)}")
+def points(difference: float | None) -> str:
+    """Write a difference of scores in percentage points, with its sign."""
+    if difference is None:
+        return "-"
+    return f"{100 * difference:+z.1f}".replace("-", "−")
+
+
+def span(interval: Sequence[float] | None, write: Callable[[float], str] = percent) -> str:
+    """Write an interval."""
+    return " to ".join(map(write, interval)) if interval else "-"
+
+
+def p_text(p: float | None) -> str:
+    """Write a p-value."""
+    return "-" if p is None else "<0.0001" if p < 1e-4 else f"{p:.4f}"
+
+
+def counted(n: int, noun: str) -> str:
+    """Write `1 seed` or `2 seeds`."""
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def score_text(row: Mapping[str, Any]) -> str:
+    """Write the mean and standard deviation over seeds of a cell, given by `Labels.row`."""
+    if row["mean"] is None:
+        return "failed" if row["n_failed"] else "missing"
+    return percent(row["mean"]) + ("" if row["sd"] is None else f" ± {percent(row['sd'])}")
+
+
+def footnotes(marks: Iterable[str]) -> dict[str, str]:
+    """Return what each of the marks used means."""
+    used = set("".join(marks))
+    return {mark: text for mark, text in MARKS.items() if mark in used}
 
 
 class Labels:
@@ -78,6 +107,19 @@ class Labels:
     def cell(self, cell: Cell) -> str:
         return f"{self.condition(cell.condition)} / {cell.adapter}"
 
+    def fields(self, condition: Condition) -> dict[str, Any]:
+        """A condition as JSON and CSV give it."""
+        return {
+            "dataset": condition.dataset,
+            "model": condition.model,
+            "regime": condition.regime,
+            "weights": self._weights[condition],
+            "settings": dict(condition.settings),
+            "dataset_label": self.dataset(condition),
+            "model_label": self.model(condition),
+            "regime_label": self.regime(condition),
+        }
+
     def marks(self, cell: Cell) -> str:
         """The keys of MARKS that apply to a cell."""
         applies = {
@@ -90,10 +132,20 @@ class Labels:
         }
         return "".join(mark for mark in MARKS if applies[mark])
 
-    def footnotes(self, cells: Iterable[Cell]) -> dict[str, str]:
-        """What the marks of these cells mean."""
-        used = {mark for cell in cells for mark in self.marks(cell)}
-        return {mark: text for mark, text in MARKS.items() if mark in used}
+    def row(self, cell: Cell) -> dict[str, Any]:
+        """A cell's place and score as JSON and CSV give them."""
+        return {
+            **dict.fromkeys(("dataset", "model")),
+            "adapter": cell.adapter,
+            **self.fields(cell.condition),
+            "mean": cell.mean if cell.seeds else None,
+            "sd": cell.sd,
+            "chance": cell.chance,
+            "n_seeds": len(cell.seeds),
+            "n_planned": len(cell.planned),
+            "n_failed": len(cell.failed),
+            "marks": self.marks(cell),
+        }
 
 
 def _versions(

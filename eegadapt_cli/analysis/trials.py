@@ -21,6 +21,11 @@ class Condition(NamedTuple):
     weights_id: str
     settings: Settings
 
+    @property
+    def task(self) -> tuple[str, str, int | None]:
+        """Equal for conditions that were validated and tested on the same windows."""
+        return (self.dataset, self.data_id, dict(self.settings).get("folds"))
+
 
 @dataclass(frozen=True, eq=False)
 class Trial:
@@ -40,6 +45,11 @@ class Trial:
     confusion: np.ndarray | None = None
     subjects: dict[str, np.ndarray] = field(default_factory=dict)
     run: Run | None = None
+
+    @property
+    def place(self) -> tuple[object, ...]:
+        """Equal for two records of one run."""
+        return (self.condition, self.adapter, self.seed, self.fold, self.candidate)
 
     @property
     def done(self) -> bool:

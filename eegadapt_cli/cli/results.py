@@ -3,46 +3,61 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from eegadapt_cli.cli.output import print_table, print_text
+from eegadapt_cli.cli.output import Row, print_table, print_text
 
 if TYPE_CHECKING:
-    from eegadapt_cli.analysis.cells import Cell
     from eegadapt_cli.store.records import Run
 
 
 def print_cells(runs: Iterable["Run"]) -> None:
     """Print the test scores of runs, one row per cell."""
     from eegadapt_cli.analysis.cells import cells
+    from eegadapt_cli.analysis.labels import Labels
 
-    print_scores(cells(runs))
+    found = cells(runs)
+    print_scores(list(map(Labels(found).row, found)))
 
 
-def print_scores(cells: Sequence["Cell"]) -> None:
-    """Print one table for each dataset and choice of settings, then what the marks mean."""
-    from eegadapt_cli.analysis.cells import grouped
-    from eegadapt_cli.analysis.labels import Labels, percent, score_text
-    from eegadapt_cli.analysis.trials import settings_text
+def print_scores(cells: Sequence[Row]) -> None:
+    """Print rows of `Labels.row`, with any intervals, then what their marks mean."""
+    from eegadapt_cli.analysis.labels import footnotes, percent, score_text
 
-    labels = Labels(cells)
-    tables = grouped(cells, lambda c: (labels.dataset(c.condition), c.condition.settings))
-    for (dataset, settings), members in tables.items():
+    for title, members in by_dataset(cells).items():
         rows = [
             {
-                "model": labels.model(cell.condition),
-                "regime": cell.condition.regime,
-                "adapter": cell.adapter,
-                "test": score_text(cell),
-                "seeds": f"{len(cell.seeds)}/{len(cell.planned)}",
-                "marks": " ".join(labels.marks(cell)),
+                "model": cell["model_label"],
+                "regime": cell["regime"],
+                "adapter": cell["adapter"],
+                "test %": score_text(cell),
+                "subjects": cell.get("interval_high")
+                and f"{percent(cell['interval_low'])}-{percent(cell['interval_high'])}",
+                "seeds": f"{cell['n_seeds']}/{cell['n_planned']}",
+                "marks": cell["marks"],
             }
             for cell in members
         ]
-        chance = next((f", chance {percent(c.chance)}" for c in members if c.chance), "")
-        title = f"{dataset}: balanced accuracy in %, mean ± sd over seeds{chance}"
-        if settings:
-            title += f"\nSettings: {settings_text(settings)}"
-        if not any(row["marks"] for row in rows):
-            rows = [{key: row[key] for key in row if key != "marks"} for row in rows]
-        print_table(rows, title=title, right=("test", "seeds"))
-    for mark, text in labels.footnotes(cells).items():
+        chance = next((f", chance {percent(c['chance'])}" for c in members if c["chance"]), "")
+        print_table(
+            without_empty_columns(rows),
+            title=f"{title}: balanced accuracy, mean ± sd{chance}",
+            right=("test %", "subjects", "seeds"),
+        )
+    for mark, text in footnotes(cell["marks"] for cell in cells).items():
         print_text(f"{mark}  {text}", "dim")
+
+
+def by_dataset(entries: Iterable[Row]) -> dict[str, list[Row]]:
+    """Group entries under titles that name dataset and settings, which keeps tables narrow."""
+    from eegadapt_cli.analysis.cells import grouped
+    from eegadapt_cli.analysis.trials import settings_text
+
+    def title(entry: Row) -> str:
+        settings = settings_text(tuple(entry["settings"].items()))
+        return entry["dataset_label"] + (f" [{settings}]" if settings else "")
+
+    return grouped(entries, title)
+
+
+def without_empty_columns(rows: Sequence[Row]) -> list[Row]:
+    used = {column for row in rows for column, value in row.items() if value}
+    return [{column: value for column, value in row.items() if column in used} for row in rows]

@@ -1,0 +1,98 @@
+"""A report apart from its format. All its strings are plain text, which the writers escape."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Drawing
+
+
+@dataclass(frozen=True)
+class Value:
+    """A table's cell with more than text: raised marks, a second line, or emphasis."""
+
+    text: str
+    marks: str = ""
+    detail: str = ""
+    bold: bool = False
+    tone: str = ""  # "better" or "worse"; only colour, so the text must say it too
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows by column title. The columns in `right` hold numbers."""
+
+    rows: Sequence[dict[str, str | Value]]
+    right: Sequence[str] = ()
+    notes: dict[str, str] = field(default_factory=dict)  # footnotes by mark
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(column for row in self.rows for column in row))
+
+    @property
+    def body(self) -> list[list[Value]]:
+        columns = self.columns
+        cells = ([row.get(column, "") for column in columns] for row in self.rows)
+        return [[c if isinstance(c, Value) else Value(c) for c in row] for row in cells]
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    name: str  # what its file is named after
+    caption: str
+    drawing: "Drawing"
+
+
+@dataclass(frozen=True)
+class Items:
+    lines: Sequence[str]
+    warning: bool = False
+
+
+@dataclass(frozen=True)
+class Commands:
+    lines: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A titled part of a section. In HTML a `folded` one starts closed."""
+
+    title: str
+    blocks: "Sequence[Block]"
+    folded: bool = False
+
+
+Block = str | Table | Figure | Items | Commands | Part
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    lead: Sequence[Block]
+    sections: dict[str, Sequence[Block]]
+
+    @property
+    def figures(self) -> list[Figure]:
+        return [figure for blocks in self.sections.values() for figure in _figures(blocks)]
+
+
+def _figures(blocks: Sequence[Block]) -> Iterator[Figure]:
+    for block in blocks:
+        if isinstance(block, Figure):
+            yield block
+        elif isinstance(block, Part):
+            yield from _figures(block.blocks)
+
+
+def one_line(text: str) -> str:
+    """Replace line breaks and other control characters, which no format shows as text."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
+
+
+def slug(text: str) -> str:
+    """Return a name that is safe in a path, a link and LaTeX."""
+    return "-".join(re.findall(r"[a-z0-9]+", text.lower()))[:60]

@@ -1,0 +1,90 @@
+"""SciPy's tests, with ties and zero variance handled on purpose."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from eegadapt_cli.analysis.cells import TIE
+
+FEWEST_SEEDS = 6  # the smallest two-sided p of n pairs is 2 / 2**n, which is 0.0625 for five
+_MOST_ENUMERATED = 13  # up to here `scipy.stats.wilcoxon` counts sign patterns despite ties
+
+
+@dataclass(frozen=True)
+class Paired:
+    """Two adapters compared on the seeds that both have. None where there is too little."""
+
+    n_seeds: int
+    n_differing: int = 0
+    difference: float | None = None
+    p: float | None = None
+    cohens_d: float | None = None
+
+
+def paired(first: Mapping[int, float], second: Mapping[int, float]) -> Paired:
+    """Compare two sets of scores by seed. One pair shows no noise and is not tested."""
+    seeds = sorted(first.keys() & second.keys())
+    if not seeds:
+        return Paired(0)
+    a, b = (np.array([scores[seed] for seed in seeds]) for scores in (first, second))
+    noise = _noise(np.concatenate([a, b]))
+    differences = np.sign(a - b) * snapped(np.abs(a - b), noise)
+    counts = len(seeds), int(np.count_nonzero(differences))
+    mean = float(differences.mean())
+    if len(seeds) == 1:
+        return Paired(*counts, mean)
+    spread = float(np.sqrt((a.var(ddof=1) + b.var(ddof=1)) / 2))
+    # Without any spread, a difference has no finite effect size.
+    effect = mean / spread if spread > noise else None if differences.any() else 0.0
+    return Paired(*counts, mean, _signed_rank(differences), effect)
+
+
+def snapped(values: np.ndarray, noise: float) -> np.ndarray:
+    """Make values that are not negative equal where they differ, or exceed 0, by noise only."""
+    levels = np.unique(np.append(values, 0.0))
+    starts = levels[np.append(True, np.diff(levels) > noise)]
+    return starts[np.searchsorted(starts, values, side="right") - 1]
+
+
+def _noise(scores: np.ndarray) -> float:
+    """Return how far rounding can move a difference. Many tables were computed in float32."""
+    single = scores.astype(np.float32)
+    stored = (single == scores) | (single.astype(str).astype(float) == scores)
+    return 2.5e-7 if stored.all() else 1e-12
+
+
+def _signed_rank(differences: np.ndarray) -> float:
+    """Return the two-sided p of Wilcoxon's test, with zero differences left out."""
+    changed = differences[differences != 0]
+    if len(changed) < 2:
+        return 1.0
+    if len(differences) > _MOST_ENUMERATED and len(changed) >= FEWEST_SEEDS:
+        return float(stats.wilcoxon(differences).pvalue)
+    # `wilcoxon` gives this p as well, but takes seconds where there are ties. And with many
+    # zeros its normal approximation would call four or five differences significant.
+    return float(
+        stats.permutation_test(
+            (np.sign(changed) * stats.rankdata(np.abs(changed)),),
+            lambda ranks, axis: ranks.sum(axis),
+            permutation_type="samples",
+            n_resamples=np.inf,
+        ).pvalue
+    )
+
+
+def benjamini_hochberg(ps: Sequence[float | None]) -> list[float | None]:
+    """Adjust p-values for the false discovery rate. A test that was not made does not count."""
+    made = [p for p in ps if p is not None]
+    adjusted = iter(stats.false_discovery_control(made).tolist() if made else ())
+    return [None if p is None else next(adjusted) for p in ps]
+
+
+def friedman(scores: np.ndarray) -> tuple[float, float, list[float]]:
+    """Return chi-squared, p and mean ranks (1 is best) of scores (blocks, adapters)."""
+    ranks = stats.rankdata([-snapped(block, TIE) for block in scores], axis=1)
+    if (ranks == ranks[:, :1]).all():
+        return 0.0, 1.0, ranks.mean(0).tolist()
+    result = stats.friedmanchisquare(*ranks.T)
+    return float(result.statistic), float(result.pvalue), ranks.mean(0).tolist()

@@ -1,0 +1,72 @@
+"""A set of cells, with what every analysis of them needs."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from eegadapt_cli.analysis.cells import Cell, by_condition, cells_of, distinct, grouped
+from eegadapt_cli.analysis.labels import Labels
+from eegadapt_cli.analysis.subjects import Subjects
+from eegadapt_cli.analysis.trials import Condition, Trial, settings_text
+
+# Each model has its own values of these, so they part models only from variants of themselves.
+_MODEL_SETTINGS = ("sfreq", "scaling", "revision")
+
+
+class Study:
+    """Cells, their names, their counts per subject, and which of them may be summed up together."""
+
+    def __init__(self, trials: Iterable[Trial]) -> None:
+        self.cells = cells_of(trials)
+        self.labels = Labels(self.cells)
+        self.scored = [cell for cell in self.cells if cell.seeds]
+        self.ranked = distinct(self.cells)
+        self.subjects = {cell: counts for cell in self.scored if (counts := Subjects.of(cell))}
+        self.groups = self._groups()
+
+    def interval(self, cell: Cell) -> tuple[float, float] | None:
+        """The 95% interval of a cell's score over test subjects, where they are known."""
+        return self.subjects[cell].interval if cell in self.subjects else None
+
+    def over_subjects(self, first: Cell, second: Cell) -> dict[str, Any] | None:
+        """The paired difference of two cells over test subjects, where they are known."""
+        if first in self.subjects and second in self.subjects:
+            return self.subjects[first].minus(self.subjects[second])
+        return None
+
+    def _groups(self) -> dict[Condition, str]:
+        """Name the group of each condition: the same weights, kind of data and settings.
+
+        A statistic that spans models and datasets stays within one group, where a dataset, model
+        and regime occur once.
+        """
+        cells = [rivals[0] for rivals in by_condition(self.cells).values()]
+        groups = {}
+        for variants in grouped(cells, self._group).values():
+            for cell in variants:
+                groups[cell.condition] = self._group(cell)
+            for model in grouped(variants, lambda cell: cell.condition.model).values():
+                own = {cell.condition: _settings(cell.condition, own=True) for cell in model}
+                if len(set(own.values())) > 1:
+                    for condition, text in own.items():
+                        groups[condition] = _joined(groups[condition], text)
+        return groups
+
+    def _group(self, cell: Cell) -> str:
+        condition = cell.condition
+        weights = self.labels.weights(condition)
+        dataset = self.labels.dataset(condition)
+        kinds = {"hub": "pretrained", "none": "baselines", "random": "random weights"}
+        return _joined(
+            kinds.get(weights or cell.weights, weights and f"weights {weights}"),
+            "simulated data" if cell.simulated else "",
+            "" if dataset == condition.dataset else dataset,
+            _settings(condition, own=False),
+        )
+
+
+def _settings(condition: Condition, *, own: bool) -> str:
+    return settings_text(tuple(s for s in condition.settings if (s[0] in _MODEL_SETTINGS) == own))
+
+
+def _joined(*parts: str) -> str:
+    return ", ".join(filter(None, parts))

@@ -1,0 +1,62 @@
+"""The report of a workspace, as HTML, Markdown, LaTeX or CSV."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from eegadapt_cli.analysis.selection import Names, selected, stored_trials
+from eegadapt_cli.analysis.study import Study
+from eegadapt_cli.analysis.summary import summarise
+from eegadapt_cli.datasets.record import load_dataset
+from eegadapt_cli.datasets.registry import PAPER_DATASETS
+from eegadapt_cli.errors import EegadaptError, UsageError
+from eegadapt_cli.names import resolve
+from eegadapt_cli.store.atomic import write_text
+from eegadapt_cli.store.runs import Runs
+from eegadapt_cli.store.workspace import Location, Workspace
+from eegadapt_cli.tables import csv_text
+
+_SUFFIXES = (".html", ".md", ".tex", ".csv")
+
+
+def report(
+    out: str | os.PathLike[str],
+    *,
+    fdr: float = 0.05,
+    figures: str | None = None,
+    dataset: Names = None,
+    model: Names = None,
+    adapter: Names = None,
+    regime: Names = None,
+    workspace: Location = None,
+) -> Path:
+    """Write a report in the format of `out`'s suffix, and return its path.
+
+    With `figures` (`pdf` or `svg`), each figure is also a file in the folder `NAME-figures`.
+    Markdown always has its figures there as SVG, and LaTeX as PDF.
+    """
+    path = Path(out).expanduser()
+    if path.suffix.lower() not in _SUFFIXES or path.is_dir():
+        raise UsageError(f"--out needs a file that ends in {', '.join(_SUFFIXES)}, not '{path}'.")
+    figures = figures and resolve("figure format", figures, ("pdf", "svg"))
+    place = Workspace.at(workspace)
+    trials = stored_trials(place)
+    study = Study(selected(trials, dataset=dataset, model=model, adapter=adapter, regime=regime))
+    summary = summarise(study, fdr)
+    text = None
+    if path.suffix.lower() != ".csv" or figures:
+        from eegadapt_cli.analysis.report.writing import written
+
+        text = written(study, summary, Runs(place), _paper_data(place, study), path, figures)
+    write_text(path, text or csv_text(summary["cells"]))
+    return path
+
+
+def _paper_data(workspace: Workspace, study: Study) -> set[str]:
+    """Return the ids of the datasets that have the paper's subjects, split and preprocessing."""
+    ids = set()
+    for name, data_id in {(c.condition.dataset, c.condition.data_id) for c in study.scored}:
+        with suppress(EegadaptError):  # without its record, nothing vouches for a dataset
+            if name in PAPER_DATASETS and load_dataset(workspace, name, data_id).paper:
+                ids.add(data_id)
+    return ids

@@ -1,0 +1,53 @@
+"""`eegadapt report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from eegadapt_cli.cli.options import (
+    AdapterOption,
+    DatasetOption,
+    ModelOption,
+    RegimeOption,
+    WorkspaceOption,
+)
+from eegadapt_cli.cli.output import print_text
+from eegadapt_cli.cli.stats import FdrOption
+
+
+def command(
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="The report: .html, .md, .tex or .csv.")
+    ] = Path("report.html"),
+    figures: Annotated[
+        str | None,
+        typer.Option(metavar="pdf|svg", help="Also save each figure in the folder NAME-figures."),
+    ] = None,
+    fdr: FdrOption = 0.05,
+    dataset: DatasetOption = None,
+    model: ModelOption = None,
+    adapter: AdapterOption = None,
+    regime: RegimeOption = None,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Write scores, controls, statistics and figures to one report.
+
+    \b
+    Example:
+      eegadapt report --out report.html
+      eegadapt report --out report.tex
+    """
+    from eegadapt_cli.api.report import report
+
+    path = report(
+        out,
+        fdr=fdr,
+        figures=figures,
+        dataset=dataset,
+        model=model,
+        adapter=adapter,
+        regime=regime,
+        workspace=workspace,
+    )
+    print_text(f"Wrote {path}")
