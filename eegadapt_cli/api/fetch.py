@@ -7,7 +7,7 @@ from eegadapt_cli import progress
 from eegadapt_cli.backbones.hub import checkpoint_path
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.datasets.registry import DATASETS, download
-from eegadapt_cli.errors import UsageError
+from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.names import resolve, split_list
 from eegadapt_cli.store.workspace import Location, Workspace
 
@@ -23,6 +23,8 @@ def fetch(
     wanted = list(dict.fromkeys(_resolved(name) for name in split_list(names)))
     if not wanted:
         raise UsageError("Name a dataset or a model, as in: eegadapt fetch physionet cbramod")
+    if baselines := [name for name in wanted if name in MODELS and not MODELS[name].checkpoint]:
+        raise UsageError(f"There are no weights to fetch for {listed(baselines)}. Leave it out.")
     if subjects is not None and not any(name in DATASETS for name in wanted):
         raise UsageError("--subjects applies to datasets only. Leave it out, or name a dataset.")
     return [

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.names import split_list
 
-_NUMBERED = re.compile(r"([a-z]*)-?(\d+)", re.IGNORECASE)
-_RANGE = re.compile(r"(?:sub-)?([a-z]*)-?(\d{1,9})(?:[-–](?:sub-)?\1?-?(\d{1,9}))?")
+_NUMBERED = re.compile(r"([a-z]+-?|)(\d+)", re.IGNORECASE)
+_RANGE = re.compile(r"(?:sub-)?([a-z]+-?|)(\d{1,9})(?:[-–](?:sub-)?\1?(\d{1,9}))?")
 
 
 def choose(typed: str | None, everyone: Collection[str]) -> list[str]:
