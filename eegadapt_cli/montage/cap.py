@@ -56,6 +56,7 @@ class Montage(Frozen):
 
     name: str  # for messages
     positions: dict[str, Position]
+    layouts: tuple[str, ...] = ()  # `resolve.layout` of the recordings that it was given for
 
 
 def canonical(channel: Channel) -> tuple:

@@ -43,8 +43,8 @@ class Label:
 
     @property
     def key(self) -> str:
-        """What all spellings of the label have in common."""
-        return squash(self.name)
+        """What all spellings have in common. Lower case unless a site, so `c3` is BioSemi's."""
+        return self.name if self.site else squash(self.text)
 
 
 def parse_label(label: str) -> Label:

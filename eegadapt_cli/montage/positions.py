@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from eegadapt_cli.errors import EegadaptError, UsageError
+from eegadapt_cli.errors import UsageError
 from eegadapt_cli.montage.cap import Montage, Position
 from eegadapt_cli.montage.geometry import HEAD_RADIUS, align, fit_sphere, rounded
 from eegadapt_cli.montage.resolve import site_labels
@@ -70,8 +70,6 @@ def _file_points(path: Path) -> dict[str, np.ndarray]:
         return table_points(path)
     try:
         return head_points(read_custom_montage(path, verbose="error"))
-    except EegadaptError:
-        raise
     except Exception as error:
         raise UsageError(
             f"MNE cannot read the positions in {path} ({error}). "

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 from eegadapt_cli.errors import EegadaptError, UsageError, listed
+from eegadapt_cli.identity import digest
 from eegadapt_cli.montage.cap import Cap, Channel, Position
 from eegadapt_cli.montage.labels import EARS, Label, other_kind, parse_label
 from eegadapt_cli.montage.standard import template
@@ -22,11 +23,11 @@ def pick(cap: Cap, typed_names: str | Iterable[str]) -> list[int]:
 
 def find(labels: Sequence[str], names: Iterable[str]) -> set[int]:
     """Return the indices of the labels that the names spell. An exact spelling goes first."""
-    keys = [parse_label(label).key for label in _as_stored(labels)]
+    keys = [squash(parse_label(label).name) for label in _as_stored(labels)]
     found, unknown = set(), []
     for name in names:
         exact = [index for index, label in enumerate(labels) if label == name]
-        wanted = parse_label(name).key
+        wanted = squash(parse_label(name).name)
         matches = exact or [index for index, key in enumerate(keys) if key == wanted]
         found.update(matches)
         if not matches:
@@ -36,23 +37,29 @@ def find(labels: Sequence[str], names: Iterable[str]) -> set[int]:
     return found
 
 
-def site_labels(labels: Sequence[str]) -> list[Label]:
+def site_labels(labels: Sequence[str], positions: Container[str] = ()) -> list[Label]:
     """Parse labels. In a cap numbered by banks (A1 to D32), `A1` and `C3` name no 10-05 site."""
     parsed = [parse_label(label) for label in labels]
     in_bank = [bool(re.fullmatch(r"[A-I]\d+", label.text.upper())) for label in parsed]
     surely_banks = sum(
-        bank and not label.site and label.text[0] in "ABCDabcd"
+        bank and (label.text.lower() in positions if label.site else label.text[0] in "ABCDabcd")
         for label, bank in zip(parsed, in_bank, strict=True)
     )
     surely_sites = sum(
         bool(label.site) and not bank for label, bank in zip(parsed, in_bank, strict=True)
     )
-    if surely_banks <= surely_sites:
+    if surely_banks <= 2 * surely_sites:
         return parsed
     return [
         Label(label.text.upper()) if bank else label
         for label, bank in zip(parsed, in_bank, strict=True)
     ]
+
+
+def layout(labels: Sequence[str]) -> str:
+    """Hash the numbered labels. `E1` to `E64` are not the first half of `E1` to `E128`."""
+    unnamed = (label for label in site_labels(labels) if not (label.site or other_kind(label.text)))
+    return digest(sorted(label.key for label in unnamed if _series(label.text)))
 
 
 def resolve_labels(
@@ -66,7 +73,7 @@ def resolve_labels(
     `types` are MNE's, and `positions` are by `Label.key`. A channel in `only` is used whatever it
     is called, and no other is.
     """
-    parsed = site_labels(_as_stored(labels))
+    parsed = site_labels(_as_stored(labels), positions)
     if only is None:
         reasons = _reasons(parsed, types, positions)
     else:
@@ -91,7 +98,7 @@ def resolve_labels(
 
 
 def _site(name: str, positions: Mapping[str, Position]) -> Channel:
-    return Channel(name=name, position=positions.get(squash(name), template()[name]), standard=True)
+    return Channel(name=name, position=positions.get(name, template()[name]), standard=True)
 
 
 def _as_stored(labels: Sequence[str]) -> list[str]:

@@ -1,0 +1,130 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from eegadapt_cli.cli.options import (
+    DATASETS,
+    ChannelsOption,
+    Format,
+    FormatOption,
+    MontageOption,
+    UnitOption,
+    WorkspaceOption,
+    completer,
+)
+from eegadapt_cli.cli.options import MODELS as MODEL_NAMES
+from eegadapt_cli.cli.output import print_data, print_table, print_text
+from eegadapt_cli.errors import listed
+
+
+def command(
+    name: Annotated[
+        str,
+        typer.Argument(
+            metavar="NAME",
+            help="A built-in dataset, or a name for your own.",
+            autocompletion=completer(DATASETS),
+        ),
+    ],
+    manifest: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A table of path, subject, and optionally label, split."),
+    ] = None,
+    bids: Annotated[Path | None, typer.Option(metavar="DIR", help="A BIDS dataset.")] = None,
+    window: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="The length of a window.")
+    ] = None,
+    events: Annotated[
+        str | None,
+        typer.Option(metavar="T1=left,...", help="The events to use, and their classes."),
+    ] = None,
+    label: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="BIDS: take labels from `task`, `session`, or a column of participants.tsv or "
+            "events.tsv. Default: the events' trial_type.",
+        ),
+    ] = None,
+    task: Annotated[
+        str | None, typer.Option(metavar="A,B,...", help="BIDS: use only these tasks.")
+    ] = None,
+    montage: MontageOption = None,
+    channels: ChannelsOption = None,
+    unit: UnitOption = None,
+    band: Annotated[
+        str | None, typer.Option(metavar="LOW,HIGH", help="Pass band in Hz. Default: 0.1,none.")
+    ] = None,
+    notch: Annotated[
+        str | None, typer.Option(metavar="HZ,...", help="Line frequencies to remove.")
+    ] = None,
+    path: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Built-in: a copy that you already have.")
+    ] = None,
+    subjects: Annotated[
+        str | None, typer.Option(metavar="1-10", help="Built-in: use only these subjects.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Cache at this model's rate. Default: 200 Hz.",
+            autocompletion=completer(MODEL_NAMES),
+        ),
+    ] = None,
+    format: FormatOption = Format.table,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Check recordings and cut them into cached windows.
+
+    \b
+    Example:
+      eegadapt prepare mylab --manifest recordings.csv --window 4
+      eegadapt prepare mystudy --bids study/ --window 2 --events T1=left,T2=right
+      eegadapt prepare physionet --subjects 1-10
+    """
+    from eegadapt_cli.api.prepare import prepare
+
+    result = prepare(
+        name,
+        manifest=manifest,
+        bids=bids,
+        path=path,
+        subjects=subjects,
+        label=label,
+        task=task,
+        window=window,
+        events=events,
+        montage=montage,
+        channels=channels,
+        unit=unit,
+        band=band,
+        notch=notch,
+        model=model,
+        workspace=workspace,
+    )
+    if not print_data(format, result, [result]):
+        _show(result)
+
+
+def _show(result: dict[str, Any]) -> None:
+    splits, expected = result["splits"], result["expected_windows"]
+    marks = [
+        *["simulated"] * result["simulated"],
+        *([f"{expected:,} expected"] if expected else []),
+        *["already cached"] * result["cached"],
+    ]
+    print_text(
+        f"{result['dataset']}: {result['n_windows']:,} windows of {result['window']:g} s "
+        f"at {result['sfreq']:g} Hz" + (f" ({', '.join(marks)})" if marks else ""),
+        "bold",
+    )
+    caps = f" in {result['n_caps']} caps" if result["n_caps"] > 1 else ""
+    print_text(f"{len(result['channels'])} channels{caps}: {listed(result['channels'], 64)}\n")
+    rows = [
+        {"class": name} | {split: part["windows"][name] for split, part in splits.items()}
+        for name in result["classes"]
+    ]
+    people = ", ".join(f"{len(part['subjects'])} {split}" for split, part in splits.items())
+    print_table(rows, notes=[f"Subjects: {people}. Recordings: {result['n_recordings']}."])

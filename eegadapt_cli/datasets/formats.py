@@ -1,0 +1,139 @@
+"""Opening files with MNE, and catching the damage that its readers let through."""
+
+import logging
+import re
+import threading
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import mne
+import numpy as np
+from mne.io import BaseRaw
+
+from eegadapt_cli.errors import EegadaptError
+
+_EDF = (".edf", ".bdf")
+_MICROVOLT_FORMATS = ("RawEEGLAB", "RawEGI", "RawMff")
+
+# MNE's log level and Python's warning filters are global, so one thread opens a file at a time.
+_opening = threading.Lock()
+
+
+def unreadable(name: object, error: Exception) -> EegadaptError:
+    """Describe a reader's failure. Quoted text may come from a patient field, so it is hidden."""
+    cause = str(error) or type(error).__name__
+    if not isinstance(error, ImportError | OSError):
+        cause = re.sub(r"""(['"]).*\1""", "...", cause)
+    return EegadaptError(
+        f"Cannot read {name}: {cause.rstrip('.')}. If the file is damaged, copy or export it again."
+    )
+
+
+def read_raw(path: Path, **options: Any) -> tuple[BaseRaw, int]:
+    """Open a recording without its samples. Also count its events that lie outside the data."""
+    suffix = path.suffix.lower()
+    if suffix == ".eeg" and path.with_suffix(".vhdr").exists():
+        raise EegadaptError(f"{path} is part of a BrainVision recording. Give its .vhdr file.")
+    if suffix in _EDF:
+        options["encoding"] = "latin1"  # never fails; `annotation_text` decodes it properly
+    # `read_raw` knows no `.raw`, and imports every other reader first.
+    own = {".edf": "read_raw_edf", ".bdf": "read_raw_bdf", ".raw": "read_raw_egi"}
+    with _opening, warnings.catch_warnings(record=True) as caught, mne.use_log_level("warning"):
+        warnings.simplefilter("always")
+        logging.getLogger("mne").addFilter(_silence)  # it logs to stdout
+        try:
+            raw = getattr(mne.io, own.get(suffix, "read_raw"))(path, **options)
+        except Exception as error:
+            raise unreadable(path, error) from error
+        finally:
+            logging.getLogger("mne").removeFilter(_silence)
+    said = "\n".join(str(warning.message) for warning in caught)
+    outside = sum(map(int, re.findall(r"Omitted (\d+) annotation", said)))
+    if "Invalid tag" in said or _cut_short(path, raw, outside):
+        raise EegadaptError(
+            f"{path} is truncated: it holds less than its header or markers say. "
+            "Copy or export it again."
+        )
+    return raw, outside
+
+
+def _silence(record: logging.LogRecord) -> bool:
+    return False
+
+
+def _cut_short(path: Path, raw: BaseRaw, outside: int) -> bool:
+    extras = raw._raw_extras[0]
+    if path.suffix.lower() in _EDF:
+        return int(_edf_field(path, 236, 8)) > extras["n_records"]
+    if path.suffix.lower() == ".vhdr" and isinstance(extras["fmt"], str):
+        frame = len(raw.ch_names) * (2 if extras["fmt"] == "short" else 4)
+        points = re.search(rb"(?mi)^DataPoints=(\d+)", path.read_bytes())
+        size = Path(raw.filenames[0]).stat().st_size
+        return bool(outside or size % frame or (points and int(points[1]) * frame > size))
+    return False
+
+
+def _edf_field(path: Path, offset: int, size: int) -> bytes:
+    with path.open("rb") as file:
+        file.seek(offset)
+        return file.read(size).split(b"\0")[0]
+
+
+def annotation_text(text: str, path: Path | None) -> str:
+    """Return the text of an annotation of a file that `read_raw` opened."""
+    if path and path.suffix.lower() in _EDF:
+        return text.encode("latin1").decode(errors="replace")
+    return text
+
+
+def record_starts(path: Path, raw: BaseRaw) -> np.ndarray | None:
+    """Return when each record of a discontinuous EDF+ file starts. MNE joins them unmarked."""
+    if path.suffix.lower() not in _EDF or _edf_field(path, 192, 5)[3:] != b"+D":
+        return None
+    extras = raw._raw_extras[0]
+    offsets = np.cumsum([0, *extras["n_samps"]]) * extras["dtype_byte"]
+    starts = []
+    try:
+        with path.open("rb") as file:
+            for record in range(extras["n_records"]):
+                file.seek(
+                    extras["data_offset"] + record * offsets[-1] + offsets[extras["tal_idx"][0]]
+                )
+                starts.append(float(file.read(40).split(b"\x14")[0]))
+    except (IndexError, ValueError) as error:
+        raise unreadable(path, ValueError("it has gaps, but no times for its records")) from error
+    return np.array(starts) - starts[0]
+
+
+def at_own_rate(raw: BaseRaw, path: Path | None, labels: Sequence[str]) -> BaseRaw:
+    """Reopen a file of mixed rates with only these channels.
+
+    MNE would raise them to the file's highest rate piece by piece, with artefacts at each seam.
+    """
+    extras = raw._raw_extras[0]
+    if path is None or "n_samps" not in extras:
+        return raw
+    counts = {extras["n_samps"][extras["sel"][raw.ch_names.index(label)]] for label in labels}
+    if counts == {extras["max_samp"]}:
+        return raw
+    unique = {"exclude_after_unique": True} if path.suffix.lower() in _EDF else {}
+    return read_raw(path, include=list(labels), preload=len(counts) > 1, **unique)[0]
+
+
+def gains(raw: BaseRaw) -> np.ndarray:
+    """Return, per channel, the factor for the unit that MNE applies to the stored numbers."""
+    kind = type(raw).__name__
+    if kind == "RawBrainVision":
+        return np.array([channel["range"] for channel in raw.info["chs"]])
+    if len(raw._raw_extras[0].get("units", ())) == len(raw.ch_names):
+        return np.asarray(raw._raw_extras[0]["units"], float)
+    return np.full(len(raw.ch_names), 1e-6 if kind in _MICROVOLT_FORMATS else 1.0)
+
+
+def declared_units(raw: BaseRaw) -> list[str]:
+    """Return each channel's unit as an EDF header spells it. MNE takes `uv` and `nV` for volts."""
+    if "units" not in raw._raw_extras[0]:
+        return [""] * len(raw.ch_names)
+    return [raw._orig_units.get(label, "") for label in raw.ch_names]

@@ -1,0 +1,8 @@
+"""The largest input that `prepare` takes."""
+
+MAX_CHANNELS = 512
+MAX_RECORDINGS = 100_000
+MAX_CLASSES = 1_000
+RATES = (32, 50_000)  # Hz
+WINDOWS = (0.1, 120)  # seconds
+LOWEST_EDGE = 0.01  # Hz; a high-pass there is already 330 s long

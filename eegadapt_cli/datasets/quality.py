@@ -1,0 +1,97 @@
+"""One pass over the samples: where they are missing or flat, and how large they are.
+
+Intervals are (n, 2) arrays of first and one-past-last sample.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+FLAT_SECONDS = 0.75
+PIECE_VALUES = 1 << 21
+_SECONDS_MEASURED = 400
+
+Read = Callable[[int, int], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Quality:
+    """Each field has one item a channel."""
+
+    missing: list[np.ndarray]  # intervals of NaN or infinite samples
+    flat: list[np.ndarray]  # intervals of one value
+    amplitude: np.ndarray  # the median standard deviation within a second; 0 if there is none
+
+
+def merged(intervals: Iterable[np.ndarray]) -> np.ndarray:
+    """Return the union of intervals, in order. Empty ones stay, as points."""
+    every = np.concatenate([np.empty((0, 2), np.int64), *intervals])
+    if not len(every):
+        return every
+    starts, stops = every[np.argsort(every[:, 0])].T
+    stops = np.maximum.accumulate(stops)
+    apart = starts[1:] > stops[:-1]
+    return np.column_stack([starts[np.r_[True, apart]], stops[np.r_[apart, True]]])
+
+
+def length(intervals: np.ndarray) -> int:
+    """Return how many samples merged intervals cover."""
+    return int((intervals[:, 1] - intervals[:, 0]).sum())
+
+
+def _runs(mask: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def scan(read: Read, n_channels: int, n_times: int, sfreq: float) -> Quality:
+    """Read a recording piece by piece, and measure it."""
+    second, shortest = min(round(sfreq), n_times), math.ceil(FLAT_SECONDS * sfreq)
+    piece = max(1, PIECE_VALUES // (n_channels * second)) * second
+    every = math.ceil(n_times / second / _SECONDS_MEASURED)
+    missing: list[list[np.ndarray]] = [[] for _ in range(n_channels)]
+    flat: list[list[np.ndarray]] = [[] for _ in range(n_channels)]
+    spreads = []
+    for start in range(0, n_times, piece):
+        # Pieces overlap, so that a flat stretch across their border is whole in one of them.
+        data = read(start, min(start + piece + shortest, n_times))
+        absent = ~np.isfinite(data)
+        for row in np.flatnonzero(absent.any(axis=1)):
+            missing[row].append(_runs(absent[row]) + start)
+        same = data[:, 1:] == data[:, :-1]
+        for row in np.flatnonzero(
+            _cells(same, max(1, (shortest - 1) // 2)).all(axis=2).any(axis=1)
+        ):
+            runs = _runs(same[row]) + np.array([start, start + 1])
+            flat[row].append(runs[runs[:, 1] - runs[:, 0] >= shortest])
+        seconds = _cells(data[:, :piece], second)[:, -(start // second) % every :: every]
+        with np.errstate(invalid="ignore", over="ignore"):
+            spreads.append((seconds - seconds[..., :1]).std(axis=2))
+    live = [row[np.isfinite(row) & (row > 0)] for row in np.concatenate(spreads, axis=1)]
+    amplitude = np.array([np.median(row) if len(row) else 0.0 for row in live], float)
+    return Quality(list(map(merged, missing)), list(map(merged, flat)), amplitude)
+
+
+def _cells(data: np.ndarray, size: int) -> np.ndarray:
+    count = data.shape[1] // size
+    return data[:, : count * size].reshape(len(data), count, size)
+
+
+def unusable_channels(quality: Quality, rows: list[int], n_times: int) -> dict[int, str]:
+    """Say which of these channels are dead for most of the time that others work, or off scale."""
+    dead = {row: length(merged([quality.missing[row], quality.flat[row]])) for row in rows}
+    least = min(dead.values())
+    reasons = {}
+    for row in rows:
+        if 2 * (dead[row] - least) > n_times - least or not quality.amplitude[row]:
+            mostly_missing = 2 * length(quality.missing[row]) > dead[row]
+            reasons[row] = "NaN or infinite" if mostly_missing else "flat"
+    live = [row for row in rows if row not in reasons]
+    usual = np.median(quality.amplitude[live]) if live else 0
+    for row in live:
+        if quality.amplitude[row] < usual / 300:
+            reasons[row] = "nearly flat"
+        elif quality.amplitude[row] > usual * 300:
+            reasons[row] = "over 300 times larger than the others"
+    return reasons

@@ -1,0 +1,105 @@
+"""The windows of a new recording, cut as those of a training set were."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import mne
+import numpy as np
+from mne.io import BaseRaw
+
+from eegadapt_cli.datasets.filtering import cut_windows
+from eegadapt_cli.datasets.findings import Findings, summarise
+from eegadapt_cli.datasets.objects import end_to_end
+from eegadapt_cli.datasets.opening import open_recording
+from eegadapt_cli.datasets.placing import place_windows, whole
+from eegadapt_cli.datasets.reading import Signal, about, read_signal
+from eegadapt_cli.datasets.record import Preprocessing
+from eegadapt_cli.datasets.units import unit_name
+from eegadapt_cli.errors import EegadaptError, UsageError
+from eegadapt_cli.montage.cap import Cap, Montage
+from eegadapt_cli.montage.positions import load_montage
+from eegadapt_cli.montage.resolve import find, layout
+from eegadapt_cli.names import split_list
+from eegadapt_cli.progress import notice
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Windows that are computed as they are asked for."""
+
+    name: str
+    cap: Cap
+    onsets: tuple[float, ...]  # seconds from the first sample; for Epochs, of their events
+    _signal: Signal
+    _starts: list[float]
+    _preprocessing: Preprocessing
+    _sfreq: float
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        """Yield (n, channels, times) float32 volts, in the order of `onsets`."""
+        return cut_windows(self._signal, self._starts, self._preprocessing, self._sfreq)
+
+
+def open_stream(
+    source: str | os.PathLike[str] | BaseRaw | mne.BaseEpochs,
+    preprocessing: Preprocessing,
+    sfreq: float,
+    *,
+    montage: str | os.PathLike[str] | None = None,
+    unit: str | None = None,
+    channels: str | Iterable[str] | None = None,
+) -> Stream:
+    """Tile a recording with windows, or take one from the start of each epoch.
+
+    The options are as a user types them. Where one is absent, the training set's holds only if it
+    suits this recording: its unit if the file's own is implausible, its channels if all are there,
+    and its montage if the numbered labels are the same.
+    """
+    if isinstance(source, mne.BaseEpochs):
+        opened = open_recording(end_to_end(source))
+        opened.name, opened.epoch = "epochs", len(source.times)
+    else:
+        opened = open_recording(source)
+    labels = opened.raw.ch_names
+    positions = load_montage(montage) if montage else _if_same_cap(preprocessing.montage, labels)
+    only = split_list(channels) or _if_all_there(preprocessing.channels, labels)
+    with about(opened.name):
+        signal = read_signal(opened, positions, only, unit and unit_name(unit), preprocessing.unit)
+        if signal.problem:
+            raise EegadaptError(signal.problem)
+        window = preprocessing.window
+        starts, _, dropped = place_windows(signal, whole(signal, window), window)
+        findings = Findings(
+            cap=signal.cap,
+            duration=signal.duration,
+            onsets=tuple(starts),
+            dropped=dropped,
+            left_out=signal.left_out,
+            notes=signal.notes,
+        )
+        for note in summarise({opened.name: findings}):
+            notice(note)
+        if not starts:
+            raise EegadaptError(
+                f"Its {signal.duration:.3g} s hold no usable window of {window:g} s."
+            )
+    onsets = np.array(starts)
+    if isinstance(source, mne.BaseEpochs):
+        kept = np.round(onsets * signal.sfreq / len(source.times)).astype(int)
+        onsets = source.events[kept, 0] / float(source._raw_sfreq)
+    return Stream(
+        opened.name, signal.cap, tuple(onsets.tolist()), signal, starts, preprocessing, sfreq
+    )
+
+
+def _if_same_cap(montage: Montage | None, labels: list[str]) -> Montage | None:
+    return montage if montage and layout(labels) in montage.layouts else None
+
+
+def _if_all_there(channels: tuple[str, ...] | None, labels: list[str]) -> tuple[str, ...] | None:
+    try:
+        find(labels, channels or ())
+    except UsageError:
+        return None
+    return channels

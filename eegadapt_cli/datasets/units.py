@@ -1,0 +1,79 @@
+"""From stored numbers to volts, checked against the size of real EEG."""
+
+import numpy as np
+
+from eegadapt_cli.errors import EegadaptError, UsageError
+
+VOLTS = {"V": 1.0, "mV": 1e-3, "uV": 1e-6, "nV": 1e-9}
+PLAUSIBLE = (0.3e-6, 2e-3)  # volts; wide, yet EEG that is off by 1,000 falls outside
+_TYPICAL = 20e-6
+
+
+class WrongUnit(EegadaptError):
+    """An amplitude that no scalp EEG has."""
+
+
+def _spelled(text: str) -> str | None:
+    plain = text.strip().casefold().replace("μ", "u")
+    return next((unit for unit in VOLTS if unit.casefold() == plain), None)
+
+
+def unit_name(text: str) -> str:
+    """Return the spelling in `VOLTS` of a unit that a user typed."""
+    if unit := _spelled(text):
+        return unit
+    raise UsageError(f"Unknown unit '{text}'. Choose from: {', '.join(VOLTS)}.")
+
+
+def shown(volts: float) -> str:
+    """Write an amplitude in the unit that suits it."""
+    unit = next((unit for unit, size in VOLTS.items() if volts >= size), "nV")
+    return f"{volts / VOLTS[unit]:.3g} {unit.replace('u', 'µ')}"
+
+
+def to_volts(
+    amplitude: np.ndarray, gains: np.ndarray, unit: str | None, fallback: str | None = None
+) -> np.ndarray:
+    """Return the factor for each channel that gives volts.
+
+    `amplitude` is as read by the header's units, which are `gains`. `unit` overrides the header;
+    `fallback` does so only if the header is wrong.
+    """
+
+    def size(scale: np.ndarray) -> float:
+        return float(np.median(amplitude * scale))
+
+    def plausible(scale: np.ndarray) -> bool:
+        return PLAUSIBLE[0] <= size(scale) <= PLAUSIBLE[1]
+
+    def meanings(unit: str) -> list[np.ndarray]:
+        # A file that was exported from wrongly scaled data is off as read, not as stored.
+        return [VOLTS[unit] / gains] + [VOLTS[unit] * as_read] * (not plausible(as_read))
+
+    def oddness(scale: np.ndarray) -> float:
+        return abs(np.log(size(scale) / _TYPICAL))
+
+    as_read = np.ones(len(amplitude))
+    if unit == "auto":
+        scales = [as_read, min((as_read * 1e3**power for power in range(-4, 5)), key=oddness)]
+    else:
+        scales = meanings(unit) if unit else [as_read, *(meanings(fallback) if fallback else ())]
+    for scale in filter(plausible, scales):
+        return scale
+    fits = [(oddness(s), name) for name in VOLTS for s in meanings(name) if plausible(s)]
+    fix = f"add --unit {min(fits)[1]}" if fits else "rescale it, as no --unit fits"
+    given = f" with --unit {unit}" if unit else ""
+    raise WrongUnit(
+        f"Its amplitude{given} is {shown(size(scales[0]))}, where scalp EEG has about 2 to 200 µV. "
+        f"If its numbers are in another unit, {fix}."
+    )
+
+
+def header_corrections(gains: np.ndarray, declared: list[str]) -> np.ndarray:
+    """Return the factors that apply the declared units which MNE's reader did not know."""
+    return np.array(
+        [
+            VOLTS.get(_spelled(text) or "", gain) / gain
+            for gain, text in zip(gains, declared, strict=True)
+        ]
+    )

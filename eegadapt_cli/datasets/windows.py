@@ -1,0 +1,109 @@
+"""A dataset's windows in the cache: one entry for each recording and rate."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from eegadapt_cli.datasets.files import identify
+from eegadapt_cli.datasets.findings import Findings
+from eegadapt_cli.datasets.record import Dataset, Preprocessing, Recording
+from eegadapt_cli.datasets.source import Source
+from eegadapt_cli.errors import EegadaptError
+from eegadapt_cli.identity import digest
+from eegadapt_cli.progress import track
+from eegadapt_cli.store.cache import Cache, Entry
+from eegadapt_cli.store.workspace import Workspace
+
+VERSION = 1
+_MOST_THREADS = 8  # each holds up to about 150 MB
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def recording_key(sha256: str, source: Source, preprocessing: Preprocessing) -> str:
+    """Hash what a recording's windows depend on. What its classes are called is no part of it."""
+    told = source.model_dump(
+        mode="json",
+        exclude={"path", "subject", "split", "session", "label", "events"},
+        exclude_defaults=True,
+    )
+    montage = preprocessing.montage
+    return digest(
+        VERSION,
+        sha256,
+        told,
+        source.label is None,
+        source.events and sorted(source.events),
+        preprocessing.model_copy(update={"montage": None}),
+        montage and montage.positions,
+    )
+
+
+def window_key(key: str, sfreq: float) -> str:
+    """Return the cache key of a recording's windows at one rate."""
+    return digest(key, float(sfreq))
+
+
+def window_keys(dataset: Dataset, sfreq: float) -> list[str]:
+    """Return the cache key of each recording's windows."""
+    return [window_key(recording.key, sfreq) for recording in dataset.recordings]
+
+
+def each(description: str, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Work on recordings in threads. A bad one stops no other; all are named at the end."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    pool = ThreadPoolExecutor(min(cores or 1, _MOST_THREADS))
+    results, errors = [], []
+    try:
+        with track(description, len(items)) as advance:
+            for future in [pool.submit(work, item) for item in items]:
+                try:
+                    results.append(future.result())
+                except EegadaptError as error:
+                    errors.append(error)
+                advance(1)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if len(errors) > 1:
+        lines = [f"{len(errors)} of {len(items)} recordings cannot be used.", *map(str, errors[:3])]
+        raise EegadaptError("\n".join(lines + [f"And {len(errors) - 3} more."] * (len(errors) > 3)))
+    if errors:
+        raise errors[0]
+    return results
+
+
+def build(
+    cache: Cache, key: str, source: Source, preprocessing: Preprocessing, sfreq: float
+) -> tuple[Findings, Entry | None]:
+    """Read a recording into the cache. Only this needs MNE and SciPy."""
+    from eegadapt_cli.datasets.cutting import cut_recording
+
+    return cut_recording(source, preprocessing, sfreq, cache, window_key(key, sfreq))
+
+
+def window_entries(workspace: Workspace, dataset: Dataset, sfreq: float) -> list[Entry]:
+    """Return each recording's verified (n, channels, times) float32 volts, building any missing."""
+    cache = Cache(workspace, "windows")
+    again = f"Run the `eegadapt prepare {dataset.name}` command again"
+
+    def entry_of(recording: Recording) -> Entry:
+        present, known = recording.path.exists(), {recording.stamp: recording.sha256}
+        if present and identify(recording.path, known)[1] != recording.sha256:
+            raise EegadaptError(f"{recording.path} has changed since it was prepared. {again}.")
+        if entry := cache.get(window_key(recording.key, sfreq)):
+            return entry
+        if not present or not recording.source:
+            raise EegadaptError(
+                f"{recording.path} is gone, and its windows at {sfreq:g} Hz are not cached. "
+                f"{again}, with the place where it is now."
+            )
+        key = recording_key(recording.sha256, recording.source, dataset.preprocessing)
+        if key == recording.key:
+            found, entry = build(cache, key, recording.source, dataset.preprocessing, sfreq)
+            if entry and (found.onsets, found.cap.names) == (recording.onsets, recording.cap.names):
+                return entry
+        raise EegadaptError(f"This eegadapt reads {recording.path} in another way. {again}.")
+
+    return each(f"Windows of {dataset.name} at {sfreq:g} Hz", entry_of, dataset.recordings)
