@@ -2,10 +2,18 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from eegadapt_cli.backbones.checkpoints import Layout
 from eegadapt_cli.backbones.inputs import Input
-from eegadapt_cli.backbones.layers import Dropout, Linear, dft_basis, patch_convolutions, spectrum
+from eegadapt_cli.backbones.layers import (
+    Dropout,
+    Linear,
+    dft_basis,
+    on_cpu,
+    patch_convolutions,
+    spectrum,
+)
 from eegadapt_cli.backbones.transformer import Attention, Block, Mlp
 
 PATCH = WIDTH = 200
@@ -50,8 +58,21 @@ class Encoder(nn.Module):
         x = self.convolutions(patches.flatten(1, 2).unsqueeze(1)).transpose(1, 2)
         *_, magnitudes = spectrum(patches, self.basis)
         x = x.reshape(patches.shape) + self.dropout(self.spectral(magnitudes))
-        x = x + self.position(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        return self.layers(x)
+        return self.layers(x + self._positional(x))
+
+    def _positional(self, x: Tensor) -> Tensor:
+        weight = self.position.weight
+        if not (weight.requires_grad and torch.is_grad_enabled() and on_cpu(x)):
+            return self.position(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        # oneDNN has no quick weight gradient for so large a depthwise kernel. So each plane's
+        # kernel becomes a banded matrix across channels, with one band for each step in time.
+        batch, channels, patches, _ = x.shape
+        margin = channels - 10
+        bands = F.pad(weight[:, 0], (0, 0, margin, margin)).unfold(1, channels, 1).flip(1)
+        shifts = F.pad(x.permute(3, 1, 2, 0), (0, 0, 3, 3))
+        shifts = torch.cat([shifts[:, :, step : step + patches] for step in range(7)], 1)
+        y = (bands.flatten(2) @ shifts.flatten(2)).unflatten(2, (patches, batch))
+        return y.permute(3, 1, 2, 0) + self.position.bias.to(y.dtype)  # type: ignore[union-attr]
 
 
 def _block() -> Block:

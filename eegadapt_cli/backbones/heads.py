@@ -23,16 +23,22 @@ def build_head(model: str, head: str, feature_shape: Sequence[int], n_classes: i
     if head in ("own", "linear"):
         return nn.Sequential(nn.Flatten(), nn.Linear(math.prod(feature_shape), n_classes))
     axis = getattr(code, "FEATURE_AXIS", -1)
-    width = feature_shape[axis]
     if head == "pooled":
-        return nn.Sequential(_MeanOverTokens(axis), nn.Linear(width, n_classes))
+        return PooledHead(tuple(feature_shape), n_classes, axis)
     return nn.Sequential(
         _MeanOverTokens(axis),
-        nn.Linear(width, 256),
+        nn.Linear(feature_shape[axis], 256),
         nn.GELU(),
         nn.Dropout(0.1),
         nn.Linear(256, n_classes),
     )
+
+
+class PooledHead(nn.Sequential):
+    """The mean over a window's tokens, then a linear layer."""
+
+    def __init__(self, feature_shape: tuple[int, ...], n_classes: int, axis: int = -1) -> None:
+        super().__init__(_MeanOverTokens(axis), nn.Linear(feature_shape[axis], n_classes))
 
 
 class _MeanOverTokens(nn.Module):

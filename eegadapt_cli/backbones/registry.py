@@ -3,7 +3,12 @@
 from dataclasses import replace
 
 from eegadapt_cli.backbones.description import TEN_TWENTY, Backbone, Checkpoint
-from eegadapt_cli.backbones.electrodes import CBRAMOD_ORDER, EEGPT_TABLE, NEUROGPT_ORDER
+from eegadapt_cli.backbones.electrodes import (
+    CBRAMOD_ORDER,
+    EEGPT_TABLE,
+    LABRAM_SITES,
+    NEUROGPT_ORDER,
+)
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.names import Registry, resolve
 
@@ -99,6 +104,35 @@ _BUILT_IN = {
         title="Neuro-GPT encoder",
         module="eegadapt_cli.backbones.neurogpt_encoder",
         max_times=None,
+    ),
+    "labram": Backbone(
+        title="LaBraM",
+        module="eegadapt_cli.backbones.labram",
+        sfreq=200,
+        scaling="microvolts",
+        checkpoint=Checkpoint(
+            "braindecode/labram-pretrained", "model.safetensors", None, "see its page on the hub"
+        ),
+        vocabulary=frozenset(LABRAM_SITES),
+        min_times=200,
+        stride=200,
+        max_times=3000,
+    ),
+    "reve": Backbone(
+        title="REVE",
+        module="eegadapt_cli.backbones.reve",
+        sfreq=200,
+        scaling="zscore",
+        checkpoint=Checkpoint(
+            "brain-bzh/reve-base",
+            "model.safetensors",
+            None,
+            "the authors' responsible use agreement",
+            sharing="Its authors do not allow you to share these weights or models made from them.",
+        ),
+        needs_positions=True,
+        min_times=200,
+        stride=180,
     ),
     "eegnet": Backbone(
         title="EEGNet",

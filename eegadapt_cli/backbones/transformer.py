@@ -21,17 +21,28 @@ def attend(
     If `causal`, the queries are the last of the tokens.
     """
     q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
+    n_queries, n_keys, width = q.shape[2], *k.shape[2:]
     p = dropout.p if dropout.training else 0.0
     mask = None
     if causal:
-        future = q.new_full((q.shape[2], k.shape[2]), -torch.inf)
-        mask = future.triu(k.shape[2] - q.shape[2] + 1)
-    if p and on_cpu(q):
-        scores = q @ k.mT * (scale or q.shape[-1] ** -0.5)
-        y = dropout((scores if mask is None else scores + mask).softmax(-1)) @ v
-    else:
+        mask = q.new_full((n_queries, n_keys), -torch.inf).triu(n_keys - n_queries + 1)
+    if not on_cpu(q):
         y = F.scaled_dot_product_attention(q, k, v, mask, p, scale=scale)
-    return y.transpose(1, 2).flatten(2)
+        return y.transpose(1, 2).flatten(2)
+    # On a CPU, torch's fused attention pays only for long sequences without dropout, and only in
+    # float32. Plain products gain from bfloat16 only with wide heads.
+    fused = n_keys > 128 and not p
+    given = v.dtype
+    dtype = torch.float32 if fused or width <= 32 else given
+    q, k, v = (t.to(dtype, memory_format=torch.contiguous_format).contiguous() for t in (q, k, v))
+    mask = None if mask is None else mask.to(dtype)
+    with torch.autocast("cpu", enabled=False):
+        if fused:
+            y = F.scaled_dot_product_attention(q, k, v, mask, scale=scale)
+        else:
+            scores = (q @ k.mT).mul_(scale or width**-0.5)
+            y = dropout((scores if mask is None else scores + mask).softmax(-1)) @ v
+    return y.transpose(1, 2).to(given, memory_format=torch.contiguous_format).flatten(2)
 
 
 class Attention(nn.Module):
