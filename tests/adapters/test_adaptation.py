@@ -1,0 +1,267 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from made_caps import (
+    BANANA,
+    CENTRAL,
+    EIGHT,
+    FULL,
+    bipolar,
+    built,
+    cap_of,
+    matrix_of,
+    numbered,
+    on_sphere,
+    relative_error,
+    signals_of,
+    windows_of,
+)
+
+from eegadapt_cli.adapters.registry import ADAPTERS, Adapter, Recipe
+from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.errors import EegadaptError, UsageError
+from eegadapt_cli.montage.cap import Cap, Channel
+from eegadapt_cli.montage.standard import template
+from eegadapt_cli.store.cache import Cache
+from eegadapt_cli.store.workspace import Workspace
+
+EVERY = [
+    *("native", "conv1d", "ssi", "omneeg", "riemannian", "kriging", "harmonic-fit", "euclidean"),
+    *("zero-fill", "kriging+riemannian", "native+euclidean", "ssi+conv1d", "riemannian+conv1d"),
+    *("omneeg+bridge", "kriging+conv1d"),
+]
+
+
+def model_input(name, cap, windows, **options):
+    """What the model gets, with a learned layer somewhere in its training."""
+    result = built(name, [signals_of(cap, windows)], **options)
+    matrix = result.matrices[0]
+    if result.basis is not None:
+        delta = np.random.default_rng(0).normal(0, 0.1, result.spread.shape)
+        matrix = matrix + delta[result.layer[0]] @ result.basis[0]
+    return matrix @ windows
+
+
+@pytest.mark.parametrize("name", EVERY)
+@pytest.mark.parametrize(("names", "bad"), [(EIGHT, ""), (CENTRAL, "C3"), (FULL, "")])
+def test_the_amplifiers_reference_changes_nothing(name, names, bad):
+    cap = cap_of(names, bad)
+    windows = windows_of(cap)
+    expected = model_input(name, cap, windows)
+    elsewhere = 3e-5 * np.random.default_rng(1).normal(size=windows[:, :1].shape)
+    for reference in (windows[:, :1], windows.mean(axis=1, keepdims=True), elsewhere):
+        moved = (windows - reference).astype("float32")
+        assert relative_error(model_input(name, cap, moved), expected) < 1e-4
+    np.testing.assert_allclose(matrix_of(name, cap).sum(axis=0), 0, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["riemannian", "euclidean", "kriging", "kriging+riemannian"])
+def test_volts_and_microvolts_give_the_same_result(name):
+    cap = cap_of(EIGHT)
+    volts = windows_of(cap)
+    factor = 1 if Recipe.parse(name).recentres else 1e6
+    scaled = model_input(name, cap, volts * 1e6)
+    assert relative_error(scaled, factor * model_input(name, cap, volts)) < 1e-7
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_cap_gives_finite_input_whatever_its_order(seed):
+    random = np.random.default_rng(seed)
+    others = sorted(set(template()) - {"Cz", "M1", "M2"})
+    cap = cap_of(" ".join(["Cz", *random.choice(others, (0, 1, 2, 5, 20, 60)[seed], False)]))
+    order = random.permutation(len(cap.channels))
+    shuffled, windows = Cap(channels=tuple(cap.channels[at] for at in order)), windows_of(cap)
+    for name in ("ssi", "omneeg", "harmonic-fit", "kriging", "riemannian", "zero-fill"):
+        expected = model_input(name, cap, windows)
+        assert 1e-7 < expected.std() < 1e-3
+        assert relative_error(model_input(name, shuffled, windows[:, order]), expected) < 1e-6
+
+
+@pytest.mark.parametrize("name", sorted(set(EVERY) - {"zero-fill"}))
+@pytest.mark.parametrize("chains", [BANANA, "Fpz Cz, Pz Oz", "Fpz Cz"])
+def test_bipolar_caps_are_usable(name, chains):
+    cap = bipolar(chains)
+    result = built(name, [signals_of(cap)])
+    if name == "conv1d":
+        np.testing.assert_array_equal(result.basis[0], np.eye(len(cap.channels)))
+        assert result.spread.all()
+    else:
+        independent = np.linalg.matrix_rank(windows_of(cap)[0])
+        assert (
+            np.linalg.matrix_rank(result.matrices[0] @ windows_of(cap)[0], rtol=1e-9) == independent
+        )
+
+
+@pytest.mark.parametrize("name", ["native", "ssi", "conv1d"])
+def test_a_cap_of_two_channels_keeps_its_reference(name):
+    cap = cap_of("C3 C4")
+    assert (matrix_of(name, cap) == matrix_of(name, cap, reference="recorded")).all()
+
+
+@pytest.mark.parametrize("model", ["cbramod", "eegpt", "luna"])
+def test_adapters_that_give_the_same_input_have_the_same_matrix_and_target(model):
+    signals = [signals_of(cap_of(FULL))]
+    first, *others = (built(n, signals, model) for n in ("ssi", "native", "kriging", "zero-fill"))
+    assert first.target.names == MODELS[model].electrodes
+    for other in others:
+        assert other.target == first.target
+        assert (other.matrices.round(9) == first.matrices.round(9)).all()
+
+
+def test_native_names_what_a_model_cannot_take(caplog):
+    cap = Cap(channels=(*cap_of("C3 Cz C4 Iz").channels, Channel(name="X1")))
+    assert built("native", [signals_of(cap)], "eegpt").target.names == ("C3", "Cz", "C4")
+    assert "(Iz, X1): EEGPT does not know" in caplog.text
+    assert built("native", [signals_of(cap)], "luna").target.names == ("C3", "Cz", "C4", "Iz")
+    assert "(X1): LUNA needs one position" in caplog.text
+    assert not matrix_of("ssi", cap)[:, -1].any()
+    assert "(X1): they have no position. Give positions with --montage" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "caps", "message"),
+    [
+        ("native", "bendr", [cap_of(FULL)], "no native adapter.*work here: conv1d, ssi"),
+        ("native", "luna", [cap_of(FULL), cap_of(EIGHT)], "needs one cap"),
+        ("native", "luna", [numbered(8)], "--montage.*work here: conv1d"),
+        ("native", "eegpt", [bipolar(BANANA)], "does not know.*work here: conv1d, ssi"),
+        ("zero-fill", "bendr", [bipolar(BANANA)], "goes by name"),
+        *((name, "bendr", [numbered(8)], "--montage") for name in ("ssi", "omneeg", "euclidean")),
+    ],
+)
+def test_what_cannot_run_is_refused_with_what_can(name, model, caps, message):
+    with pytest.raises(UsageError, match=message):
+        built(name, [signals_of(cap) for cap in caps], model)
+
+
+def test_conv1d_starts_from_matching_names_with_noise_elsewhere():
+    result = built("conv1d", [signals_of(cap_of(EIGHT))], "bendr", reference="recorded")
+    for name, row, spread in zip(
+        result.target.names, result.matrices[0], result.spread[0], strict=True
+    ):
+        assert row.tolist() == [name == source for source in cap_of(EIGHT).names]
+        assert (spread > 0).all() == (name not in EIGHT.split())
+
+
+def test_no_recording_meets_an_untrained_layer():
+    nine = cap_of(EIGHT + " Cz")
+    caps = [cap_of(FULL), cap_of(EIGHT), cap_of(FULL, bad="Cz"), nine]
+    signals = [signals_of(cap, train=cap != nine) for cap in caps]
+    result = built("conv1d", signals, "bendr")
+    assert result.home == tuple(caps[:2])
+    assert result.layer[result.group].tolist() == [0, 1, 0, 1]
+    assert not result.spread[1, :, 8:].any()
+    repaired = result.basis[result.group[2], :, :18] @ windows_of(caps[2])
+    np.testing.assert_allclose(
+        repaired, matrix_of("ssi", caps[2], model=None) @ windows_of(caps[2]), atol=1e-15
+    )
+
+
+def test_a_run_keeps_its_target_on_another_cap():
+    trained = built("native", [signals_of(cap_of(CENTRAL))], "luna")
+    new = built("native", [signals_of(cap_of(FULL))], "luna", home=trained.home)
+    assert new.target == trained.target
+    truth = trained.matrices[0] @ windows_of(cap_of(CENTRAL))
+    assert relative_error(new.matrices[0] @ windows_of(cap_of(FULL)), truth) < 0.35
+
+
+def test_a_bipolar_run_gets_exact_pairs_from_a_referential_recording():
+    new = built("conv1d", [signals_of(cap_of(FULL))], home=(bipolar(BANANA),))
+    assert (
+        relative_error(new.basis[0] @ windows_of(cap_of(FULL)), windows_of(bipolar(BANANA))) < 1e-9
+    )
+
+
+def test_without_positions_a_bad_channel_is_zero_and_another_cap_is_refused(caplog):
+    result = built("conv1d", [signals_of(numbered(6)), signals_of(numbered(6, bad=[2]))])
+    assert result.basis[1].any(axis=1).tolist() == [True, True, False, True, True, True]
+    assert "set to zero, not interpolated: Ch2" in caplog.text
+    with pytest.raises(UsageError, match=r"Ch4, Ch5.*--montage"):
+        built("conv1d", [signals_of(numbered(4))], home=result.home)
+
+
+def test_digitised_copies_of_a_net_are_one_cap_but_other_nets_with_its_names_are_not():
+    points = np.array([channel.position for channel in cap_of(FULL).channels])
+    jittered = points + np.random.default_rng(0).normal(0, 0.003, points.shape)
+    signals = [signals_of(on_sphere(each)) for each in (points, jittered, points[::-1])]
+    result = built("conv1d", signals)
+    assert result.layer[result.group].tolist() == [0, 0, 1]
+
+
+@pytest.mark.parametrize(("name", "width"), [("ssi", 19), ("omneeg", 25), ("riemannian", 19)])
+def test_a_bridge_is_one_shared_layer_that_starts_as_the_fixed_matrix(name, width):
+    signals = [signals_of(cap_of(EIGHT)), signals_of(cap_of(CENTRAL), subject="b")]
+    result = built(name, signals, "bendr", bridge=True)
+    assert (result.matrices == built(name, signals, "bendr").matrices).all()
+    assert result.spread.shape == (1, 19, width)
+    assert not result.spread.any()
+
+
+def test_fits_are_cached_by_what_they_depend_on(tmp_path):
+    cache, cap, reads = Cache(Workspace.at(tmp_path), "matrices"), cap_of(EIGHT), []
+    signals = replace(signals_of(cap), blocks=lambda: reads.append(1) or [windows_of(cap)], key="k")
+    first = built("riemannian", [signals], cache=cache)
+    again = built("riemannian+conv1d", [replace(signals, subject="renamed")], cache=cache)
+    assert len(reads) == 1
+    assert (first.matrices == again.matrices).all()
+    built("riemannian", [replace(signals, key="other")], cache=cache)
+    built("riemannian", [replace(signals, key=None)], cache=cache)
+    built("riemannian", [signals], cache=cache, reference="recorded")
+    built("riemannian", [signals], "bendr", cache=cache)
+    built("euclidean", [signals], cache=cache)
+    assert (len(reads), len(cache.paths())) == (6, 5)
+
+
+def test_a_new_adapter_is_one_function_and_one_line(tmp_path, monkeypatch):
+    source = tmp_path / "lab_adapter.py"
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(ADAPTERS._entries, "lab", Adapter("ours", "lab_adapter:first"))
+    cache = Cache(Workspace.at(tmp_path), "matrices")
+
+    def run(body):
+        source.write_text(f"import numpy as np\ndef first(source, target):\n    return {body}\n")
+        sys.modules.pop("lab_adapter", None)
+        return matrix_of("lab", cap_of(EIGHT), cache=cache, reference="recorded")
+
+    assert run("np.eye(19, 8)")[0, 0] == 1
+    assert run("2 * np.eye(19, 8)")[0, 0] == 2
+    with pytest.raises(EegadaptError, match=r"lab_adapter:first must return .* \(19, 8\)"):
+        run("np.eye(8)")
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [
+        ("OmnEEG", "omneeg"),
+        ("Harmonic_Fit", "harmonic-fit"),
+        ("SSI + Riemannian", "riemannian"),
+        ("kriging+euclidean+Conv1D", "kriging+euclidean+conv1d"),
+    ],
+)
+def test_names_have_one_spelling(typed, name):
+    assert Recipe.parse(typed) == Recipe.parse(name)
+    assert Recipe.parse(typed).name == name
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [
+        ("krigin", "Did you mean 'kriging'"),
+        ("conv1d+riemannian", r"as in 'riemannian\+conv1d'"),
+        ("ssi+kriging", "at most one"),
+    ],
+)
+def test_wrong_names_get_a_hint(typed, message):
+    with pytest.raises(UsageError, match=message):
+        Recipe.parse(typed)
+
+
+def test_the_registry_imports_nothing_heavy():
+    code = (
+        "import sys, eegadapt_cli.adapters.registry as r; r.Recipe.parse('riemannian');"
+        "assert not {'numpy', 'pydantic', 'mne'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
