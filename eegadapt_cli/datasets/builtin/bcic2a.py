@@ -52,7 +52,7 @@ def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Li
             advance(1)
     whole = len(found) == len(_sessions(list(PROTOCOL.splits)))
     expected = (len(chosen), len(wanted) * _RUNS, len(wanted) * _TRIALS)
-    return PROTOCOL.listing(sources, notes, whole=whole, expected=expected)
+    return PROTOCOL.listing(sources, notes, subjects, whole=whole, expected=expected)
 
 
 def fetch(workspace: Workspace, subjects: str | None) -> Download:

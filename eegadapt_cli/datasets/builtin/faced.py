@@ -43,7 +43,9 @@ def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Li
     ]
     everyone = len(chosen) == len(PROTOCOL.splits)
     expected = (len(chosen), len(chosen), _WINDOWS if everyone else None)
-    return PROTOCOL.listing(sources, notes, whole=everyone and not notes, expected=expected)
+    return PROTOCOL.listing(
+        sources, notes, subjects, whole=everyone and not notes, expected=expected
+    )
 
 
 def fetch(workspace: Workspace, subjects: str | None) -> Download:

@@ -1,5 +1,6 @@
 """Mumtaz's patients with major depressive disorder and healthy controls, at rest, eyes closed."""
 
+import filecmp
 from pathlib import Path
 
 from eegadapt_cli.datasets.builtin import nemar
@@ -41,6 +42,11 @@ def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Li
     named = [(f"{match[1].upper()}{int(match[2])}", file) for match, file in matches]
     found = one_each((subject, file) for subject, file in named if subject in chosen)
     missing = PROTOCOL.check_files({s: s for s in chosen}, found, folders, subjects)
+    # `prepare` finds copies too, but must refuse them when the split is still to be drawn.
+    for first, copy in _COPIES:
+        if {first, copy} <= found.keys() and filecmp.cmp(found[first], found[copy], shallow=False):
+            del found[copy]
+            notes.append(f"{first} and {copy} are the same file; it is counted once, as {first}.")
     sources = [
         Source(path=found[subject], subject=subject, label=PROTOCOL.classes[subject[0] == "M"])
         for subject in chosen
@@ -51,6 +57,7 @@ def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Li
     return PROTOCOL.listing(
         sources,
         notes + missing,
+        subjects,
         whole=everyone and not missing,
         expected=(distinct, distinct, _WINDOWS if everyone else None),
     )

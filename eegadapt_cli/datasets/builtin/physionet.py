@@ -48,7 +48,9 @@ def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Li
     everyone = len(chosen) == len(PROTOCOL.splits)
     regular = len(chosen) * _WINDOWS_EACH if _IRREGULAR.isdisjoint(chosen) else None
     expected = (len(chosen), len(runs), _WINDOWS if everyone else regular)
-    return PROTOCOL.listing(sources, notes, whole=everyone and not notes, expected=expected)
+    return PROTOCOL.listing(
+        sources, notes, subjects, whole=everyone and not notes, expected=expected
+    )
 
 
 def fetch(workspace: Workspace, subjects: str | None) -> Download:

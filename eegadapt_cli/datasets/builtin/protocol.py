@@ -65,6 +65,7 @@ class Protocol:
         self,
         sources: Sequence[Source],
         notes: Sequence[str],
+        typed: str | None,
         *,
         whole: bool,
         expected: tuple[int | None, int | None, int | None],
@@ -78,7 +79,8 @@ class Protocol:
         subjects = [subject for subject in self.splits if subject in have]
         empty = [split for split in SPLITS if split not in {self.splits[s] for s in subjects}]
         afresh = bool(empty) and len(subjects) >= len(SPLITS)
-        name, notes = self._subset_name(subjects) if afresh else self.name, list(notes)
+        name = self._subset_name(self.choose(typed) if typed else subjects) if afresh else self.name
+        notes = list(notes)
         gap = f"The paper's split has no {' or '.join(empty)} subject among {described(subjects)}"
         if afresh:
             notes.append(

@@ -7,7 +7,7 @@ from pathlib import Path
 from eegadapt_cli.datasets.builtin.files import Download, find, one_each
 from eegadapt_cli.datasets.builtin.protocol import Protocol
 from eegadapt_cli.datasets.source import Listing, Source, Span, Split
-from eegadapt_cli.errors import EegadaptError, listed
+from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.identity import digest
 from eegadapt_cli.store.workspace import Workspace
 
@@ -30,34 +30,25 @@ def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Li
         raise EegadaptError(_ACCESS)
     files = _recordings(path)
     marked = {file: stretches(file.with_suffix(".rec")) for file in files}
-    usable = {
-        file: tuple(span for span in spans if (span.duration or 0) >= WINDOW)
-        for file, spans in marked.items()
-    }
     classes: dict[str, set[str]] = defaultdict(set)
     for file, subject in files.items():
-        classes[subject].update(span.label for span in usable[file])
+        classes[subject].update(s.label for s in marked[file] if (s.duration or 0) >= WINDOW)
     protocol = Protocol("tuev", _splits(classes), WINDOW, CLASSES, "edf/train/*/*.edf")
     chosen = set(protocol.choose(subjects))
     wanted = [file for file in files if files[file] in chosen]
     sources = [
-        Source(path=file, subject=files[file], spans=usable[file], channels=CHANNELS)
+        Source(path=file, subject=files[file], spans=tuple(marked[file]), channels=CHANNELS)
         for file in wanted
-        if usable[file]
     ]
-    if not sources:
-        raise EegadaptError(
-            f"No chosen recording in {path} has {WINDOW:g} s of one event. Choose more subjects."
-        )
     notes = []
-    if short := sum(len(marked[file]) - len(usable[file]) for file in wanted):
-        notes.append(f"{short} stretches of one event are under {WINDOW:g} s and give no window.")
-    if empty := [file.name for file in wanted if not usable[file]]:
-        notes.append(f"{len(empty)} recordings give no window: {listed(empty)}.")
+    if short := sum((span.duration or 0) < WINDOW for file in wanted for span in marked[file]):
+        notes.append(f"Stretches of one event too short for a {WINDOW:g} s window: {short}.")
     if len(files) != _FILES:
         notes.append(f"TUEV has {_FILES} recordings, and {path} has {len(files)}.")
     expected = (None, None, _WINDOWS if len(wanted) == len(files) else None)
-    return protocol.listing(sources, notes, whole=len(wanted) == _FILES, expected=expected)
+    return protocol.listing(
+        sources, notes, subjects, whole=len(wanted) == _FILES, expected=expected
+    )
 
 
 def fetch(workspace: Workspace, subjects: str | None) -> Download:
