@@ -142,6 +142,7 @@ def cells(runs: Iterable[Run]) -> list[Cell]:
 
 def cells_of(trials: Iterable[Trial]) -> list[Cell]:
     """Group trials into cells. Those of one condition stay together."""
+    trials = sorted(trials, key=_order)
     return [
         Cell(condition, adapter, members, _finished_seeds(members, condition))
         for condition, rivals in grouped(trials, lambda trial: trial.condition).items()
@@ -195,6 +196,14 @@ def same_input(cells: Iterable[Cell]) -> dict[Cell, Cell]:
         first, *rest = sorted(group, key=lambda cell: (-len(cell.seeds), _name(cell)))
         repeats |= dict.fromkeys(rest, first)
     return repeats
+
+
+def _order(trial: Trial) -> tuple[object, ...]:
+    """Controls follow the models that they check, and no order of the input shows."""
+    dataset, model, regime, data_id, weights_id, settings = trial.condition
+    weights = (trial.weights == "random", trial.weights, weights_id)
+    baseline = trial.weights == "none"
+    return (dataset, data_id, baseline, model, weights, regime, str(settings), trial.adapter)
 
 
 def _once_each(trials: list[Trial]) -> tuple[Trial, ...]:

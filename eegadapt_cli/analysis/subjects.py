@@ -80,7 +80,7 @@ class Subjects:
     def _interval(
         self, estimate: float, resampled: np.ndarray, lowest: float
     ) -> tuple[float, float] | None:
-        """Return estimate ± t × the bootstrap's standard error, corrected for its small-sample bias.
+        """Return estimate ± t × the bootstrap's standard error, corrected for few subjects.
 
         The bootstrap's percentiles would be too narrow for the few subjects of an EEG study.
         """

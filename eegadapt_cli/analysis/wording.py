@@ -52,13 +52,17 @@ def significance_text(summary: Entry) -> str:
     )
 
 
-def friedman_text(test: Entry) -> str:
+def ranks_text(test: Entry) -> str:
     ranks = sorted(test["mean_ranks"].items(), key=lambda item: item[1])
-    p = p_text(test["p"])
+    return ", ".join(f"{adapter} {rank:.2f}" for adapter, rank in ranks)
+
+
+def friedman_text(test: Entry) -> str:
+    p = f"= {p_text(test['p'])}".replace("= <", "< ")
     return (
         f"{_within(test['regime'], test)}: χ² = {test['statistic']:.2f}, "
-        f"p {p.replace('<', '< ') if '<' in p else f'= {p}'}, {counted(test['n_blocks'], 'block')}. "
-        f"Mean ranks: {', '.join(f'{adapter} {rank:.2f}' for adapter, rank in ranks)}."
+        f"p {p}, {counted(test['n_blocks'], 'block')}. "
+        f"Mean ranks: {ranks_text(test)}. {blocks_text(test)}"
     )
 
 
@@ -82,14 +86,14 @@ def share_text(share: Entry) -> str:
     return (
         f"{_within('Within 1 point of the best', share)}: {share['adapters_within']} of "
         f"{share['adapters']} adapters ({share['share_of_adapters']:.0%}), the best included. "
-        f"More than one is in {share['conditions_with_several']} of "
+        f"Several adapters are that close in {share['conditions_with_several']} of "
         f"{counted(share['conditions'], 'condition')} ({share['share_of_conditions']:.0%})."
     )
 
 
 def transfer_text(entry: Entry) -> str:
     return (
-        f"{_within('SFT is more than 1 point below the probe', entry)} in {entry['n_sft_lower']} "
+        f"{_within('SFT more than 1 point below the probe', entry)}: {entry['n_sft_lower']} "
         f"of {counted(entry['n_pairs'], 'pair')} ({entry['share']:.0%})."
     )
 

@@ -114,10 +114,7 @@ def _print_findings(summary: Row) -> None:
     from eegadapt_cli.analysis import wording
 
     sections = {
-        "Friedman test across adapters": [
-            f"{wording.friedman_text(test)} {wording.blocks_text(test)}"
-            for test in summary["friedman"]
-        ],
+        "Friedman test across adapters": list(map(wording.friedman_text, summary["friedman"])),
         "How much the adapter matters": list(map(wording.share_text, summary["within_one_point"])),
         "Probe against SFT": list(map(wording.transfer_text, summary["probe_vs_sft"])),
         "Missing and unequal": list(map(wording.gap_text, summary["gaps"])),

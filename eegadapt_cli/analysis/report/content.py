@@ -7,7 +7,7 @@ from eegadapt_cli import __version__
 from eegadapt_cli.analysis import wording
 from eegadapt_cli.analysis.cells import Cell, best_on_validation, by_condition, grouped
 from eegadapt_cli.analysis.labels import MARKS, counted, footnotes
-from eegadapt_cli.analysis.report import findings, matrix_figures, score_figures
+from eegadapt_cli.analysis.report import curve_figures, findings, matrix_figures, score_figures
 from eegadapt_cli.analysis.report.document import Block, Document, Figure, Items, Part
 from eegadapt_cli.analysis.report.drawing import colours
 from eegadapt_cli.analysis.report.reproduce import reproduction
@@ -73,11 +73,12 @@ class Content:
         ]
         for name, members in rows.items():
             table = findings.scores_table(members)
+            shown: list[Block] = [Part("Table", [table], folded=len(self.study.cells) > 30)]
             if cells := self.datasets.get(name):
                 drawing = score_figures.seeds_figure(self.study, cells, self.palette)
                 caption = self._caption(f"Test scores of every seed on {name}.", cells)
-                blocks.append(Part(name, [Figure(f"seeds {name}", caption, drawing)]))
-            blocks.append(Part(f"Table of {name}", [table], folded=len(self.study.cells) > 30))
+                shown.insert(0, Figure(f"seeds {name}", caption, drawing))
+            blocks.append(Part(name, shown))
         return blocks
 
     def _transfer(self) -> list[Block]:
@@ -97,10 +98,10 @@ class Content:
         return [Part(name, [figures[name]], folded=index > 0) for index, name in enumerate(figures)]
 
     def _curves(self, name: str, cells: list[Cell]) -> Figure | None:
-        drawing = score_figures.curves_figure(self.study, cells, self.palette)
+        drawing = curve_figures.curves_figure(self.labels, cells, self.palette)
         caption = (
-            f"Training loss and validation balanced accuracy by epoch on {name}: the mean of a "
-            "cell's runs, up to the epoch at which the first of them stopped."
+            f"Training loss and validation balanced accuracy by epoch on {name}, for each cell's "
+            "median run on validation. The dot is the epoch that was tested."
         )
         simulated = f" {MARKS['s']}" * cells[0].simulated
         return drawing and Figure(f"curves {name}", caption + simulated, drawing)

@@ -23,9 +23,9 @@ from eegadapt_cli.progress import notice
 WIDTH = 9.0  # inches
 INK, MUTED, RULE = "#1d2430", "#667085", "#d9dee6"
 CHARACTER = 0.068  # inches that a letter of a label takes, on average
-# Okabe and Ito's colours, which readers with colour blindness can tell apart, then Tol's.
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00")
-_MORE_COLOURS = ("#56b4e9", "#332288", "#999933", "#882255", "#44aa99", "#777777", "#aa4499")
+# After the palettes of Okabe and Ito and of Tol, made for readers with colour blindness.
+_COLOURS = ("#3d9bd9", "#e69f00", "#009e73", "#cc79a7", "#332288")
+_MORE_COLOURS = ("#d55e00", "#999933", "#882255", "#44aa99", "#777777", "#aa4499")
 _STYLE = {
     "font.size": 8,
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],

@@ -49,12 +49,13 @@ def control_blocks(summary: Entry) -> list[Block]:
         return []
     blocks: list[Block] = [
         "Each row is a model with the adapter that scored best on validation, and its lead over "
-        "each control in points, with the 95% interval over test subjects. ▲ and ▼ mark an "
-        "interval wholly above or below zero; they are not corrected for the number of comparisons."
+        "each control in points. Below a lead are its 95% interval over test subjects and the "
+        "control's own score. ▲ and ▼ mark an interval wholly above or below zero; they are not "
+        "corrected for the number of comparisons."
     ]
     for dataset, members in grouped(entries, lambda entry: entry["dataset_label"]).items():
         against = [control for entry in members for control in entry["against"]]
-        names = list(dict.fromkeys(control["control"] for control in against))
+        names = sorted({control["control"] for control in against}, key=_control_order)
         rows = [_control_row(entry, names) for entry in members]
         marks = footnotes(entry["marks"] for entry in (*members, *against))
         blocks.append(Part(dataset, [Table(rows, list(rows[0])[2:], marks)]))
@@ -67,6 +68,10 @@ def control_blocks(summary: Entry) -> list[Block]:
     return blocks
 
 
+def _control_order(name: str) -> tuple[int, str]:
+    return (*_CONTROLS, name).index(name), name
+
+
 def _control_row(entry: Entry, names: Sequence[str]) -> Row:
     row: Row = {
         "Model": Value(entry["model_label"], detail=entry["regime_label"]),
@@ -75,11 +80,12 @@ def _control_row(entry: Entry, names: Sequence[str]) -> Row:
         **{f"vs {name}": "-" for name in names},
     }
     for control in entry["against"]:
-        adapter = f" with {control['adapter']}" if control["adapter"] else ""
+        adapter = f", {control['adapter']}" if control["adapter"] else ""
+        interval = f"{span(control['interval'], points)}\n" if control["interval"] else ""
         row[f"vs {control['control']}"] = Value(
-            _VERDICTS[control["verdict"]] + wording.difference_text(control),
+            _VERDICTS[control["verdict"]] + points(control["difference"]),
             control["marks"],
-            f"scores {percent(control['mean'])}{adapter}",
+            f"{interval}at {percent(control['mean'])}{adapter}",
             tone=control["verdict"],
         )
     return row
@@ -95,6 +101,8 @@ def best_blocks(study: Study, paper_data: Collection[str]) -> list[Block]:
             {
                 "Dataset": study.labels.dataset(best.condition),
                 "Model": study.labels.model(best.condition),
+                "Adapter": best.adapter,
+                "Regime": study.labels.regime(best.condition),
                 "Our best": _scored(study, best),
                 **(_beside_paper(study, cells) if best.condition.data_id in paper_data else {}),
             }
@@ -124,7 +132,7 @@ def best_blocks(study: Study, paper_data: Collection[str]) -> list[Block]:
 
 def _scored(study: Study, cell: Cell) -> Value:
     row = study.labels.row(cell)
-    return Value(score_text(row), row["marks"], f"{cell.adapter}, {row['regime_label']}")
+    return Value(score_text(row), row["marks"])
 
 
 def _beside_paper(study: Study, cells: Sequence[Cell]) -> Row:
@@ -165,11 +173,26 @@ def significance_blocks(summary: Entry) -> list[Block]:
     datasets = grouped(summary["comparisons"], lambda entry: entry["dataset_label"])
     blocks += [Part(name, [_comparison_table(entries)]) for name, entries in datasets.items()]
     if tests := summary["friedman"]:
-        lines = [f"{wording.friedman_text(test)} {wording.blocks_text(test)}" for test in tests]
-        blocks.append(Part("Friedman test across adapters", [Items(lines)]))
+        blocks.append(Part("Friedman test across adapters", [_friedman_table(tests)]))
     if shares := [wording.share_text(share) for share in summary["within_one_point"]]:
         blocks.append(Part("How much the adapter matters", [Items(shares)]))
     return blocks
+
+
+def _friedman_table(tests: Sequence[Entry]) -> Table:
+    rows: list[Row] = [
+        {
+            "Regime": Value(test["regime"], detail=test["group"]),
+            "Mean ranks (1 is best)": Value(
+                wording.ranks_text(test), detail=wording.blocks_text(test)
+            ),
+            "Blocks": str(test["n_blocks"]),
+            "χ²": wording.decimals(test["statistic"]),
+            "p": p_text(test["p"]),
+        }
+        for test in tests
+    ]
+    return Table(rows, ("Blocks", "χ²", "p"))
 
 
 def _comparison_table(entries: Sequence[Entry]) -> Table:
@@ -182,12 +205,13 @@ def _comparison_table(entries: Sequence[Entry]) -> Table:
                 entry["runner_up"], entry["runner_up_marks"], percent(entry["runner_up_mean"])
             ),
             "Lead over subjects": _lead(entry["subjects"]),
-            "Seeds": Value(str(entry["n_seeds"]), wording.note_numbers(entry, numbers)),
+            "Seeds": str(entry["n_seeds"]),
             "p": p_text(entry["p"]),
             "Adjusted p": Value(
                 p_text(entry["p_adjusted"]), "*" * entry["significant"], bold=entry["significant"]
             ),
             "d": wording.decimals(entry["cohens_d"]),
+            **({"Notes": wording.note_numbers(entry, numbers)} if numbers else {}),
         }
         for entry in entries
     ]

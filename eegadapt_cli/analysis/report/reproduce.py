@@ -43,10 +43,8 @@ def train_commands(cells: Sequence[Cell]) -> list[str]:
             adapters = ",".join(cell.adapter.removesuffix("+bridge") for cell in rivals)
             grids.setdefault((options, adapters), []).append(regime)
     return [
-        shlex.join(
-            ["eegadapt", "train", *options[:4], "--adapter", adapters]
-            + ["--regime", ",".join(regimes), *options[4:]]
-        )
+        f"eegadapt train {shlex.join(options[:4])} --adapter {shlex.quote(adapters)} "
+        f"--regime {','.join(regimes)} {shlex.join(options[4:])}"
         for (options, adapters), regimes in grids.items()
     ]
 

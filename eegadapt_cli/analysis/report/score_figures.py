@@ -1,4 +1,4 @@
-"""Figures of scores: every seed, probe against SFT, and learning curves."""
+"""Figures of scores: every seed, and probe against SFT."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -34,20 +34,14 @@ def seeds_figure(study: Study, cells: Sequence[Cell], palette: dict[str, str]) -
     regimes = grouped(
         cells, lambda c: "baselines" if _plain_baseline(c) else labels.regime(c.condition)
     )
-    panels = sorted(regimes.items(), key=lambda item: (item[0] == "baselines", item[0] != "probe"))
+    panels = sorted(regimes.items(), key=lambda item: (item[0] == "baselines", item[0]))
     across = min(2, len(panels))
     rows = [panels[start : start + across] for start in range(0, len(panels), across)]
     heights = [_ROW * max(len(c) + len(by_condition(c)) for _, c in row) for row in rows]
     width = WIDTH / 2 if across == 2 else 6.5
     figure = Figure((across * width, sum(heights) + len(rows) * (_ABOVE + _BELOW)))
     margin = 0.55 + CHARACTER * min(24, max(11, *(len(cell.adapter) + 2 for cell in cells)))
-    shown = [
-        v
-        for c in cells
-        for v in (*c.scores.values(), *(study.interval(c) or ()), c.chance)
-        if v is not None
-    ]
-    limits = (100 * min(shown) - 3, 100 * max(shown) + 3)
+    limits = _limits(study, cells)
     top = _ABOVE
     for row, height in zip(rows, heights, strict=True):
         for column, (title, members) in enumerate(row):
@@ -59,6 +53,15 @@ def seeds_figure(study: Study, cells: Sequence[Cell], palette: dict[str, str]) -
             _seed_rows(axes, edge, study, members, palette)
         top += height + _ABOVE + _BELOW
     return figure
+
+
+def _limits(study: Study, cells: Sequence[Cell]) -> tuple[float, float]:
+    """Span the scores and chance. The wide intervals of a few subjects may run off the edge."""
+    scores = [score for cell in cells for score in cell.scores.values()]
+    scores += [cell.chance for cell in cells if cell.chance]
+    ends = scores + [end for cell in cells for end in study.interval(cell) or ()]
+    low, high = max(min(ends), min(scores) - 0.1), min(max(ends), max(scores) + 0.1)
+    return 100 * low - 2, 100 * high + 2
 
 
 def _plain_baseline(cell: Cell) -> bool:
@@ -135,54 +138,3 @@ def transfer_figure(pairs: Sequence[dict[str, Any]], palette: dict[str, str]) ->
     axes.set(xlim=ends, ylim=ends, xlabel="probe (%)", ylabel="SFT (%)")
     legend(figure, used)
     return figure
-
-
-def curves_figure(study: Study, cells: Sequence[Cell], palette: dict[str, str]) -> Figure | None:
-    """Draw training loss and validation score by epoch: two panels per condition."""
-    curves = {cell: curve for cell in cells if (curve := _mean_curve(cell)) is not None}
-    conditions = by_condition(curves)
-    if not conditions:
-        return None
-    used = {cell.adapter: palette[cell.adapter] for cell in curves}
-    across = min(2, len(conditions))
-    width, height = (WIDTH / 2, 1.8) if across == 2 else (6.5, 2.3)
-    down = -(-len(conditions) // across)
-    figure = Figure((across * width, down * height + legend_height(len(used))))
-    for index, (condition, rivals) in enumerate(conditions.items()):
-        left, top = index % across * width, index // across * height
-        name = f"{study.labels.model(condition)}, {study.labels.regime(condition)}"
-        for side, measure in enumerate(("training loss", "validation accuracy (%)")):
-            axes = panel(
-                figure,
-                left + 0.45 + side * (width / 2 - 0.1),
-                top + 0.5,
-                width / 2 - 0.65,
-                height - 0.8,
-            )
-            for cell in rivals:
-                values = curves[cell][:, side]
-                axes.plot(
-                    np.arange(1, len(values) + 1),
-                    values,
-                    color=palette[cell.adapter],
-                    linewidth=1.2,
-                    marker="." if len(values) < 4 else "",
-                )
-            axes.text(0, 1.04, measure, size=7.5, color=MUTED, transform=axes.transAxes)
-            axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
-            axes.yaxis.set_major_locator(MaxNLocator(3))
-            axes.ticklabel_format(useOffset=False)
-            if side == 0:
-                axes.set_title(short(name, int(width / 0.08)), pad=16)
-    legend(figure, used)
-    return figure
-
-
-def _mean_curve(cell: Cell) -> np.ndarray | None:
-    """Return (epochs, 2), as far as every run got: a later mean would be of other runs."""
-    curves = [run.result.curve for run in cell.runs if run.result and run.result.curve]
-    if not curves:
-        return None
-    epochs = min(map(len, curves))
-    points = [[(e.train_loss, 100 * e.val_balanced_accuracy) for e in c[:epochs]] for c in curves]
-    return np.mean(points, 0)

@@ -111,7 +111,13 @@ def _blocks(blocks: Iterable[Block], files: Mapping[Figure, str]) -> Iterator[st
 
 def _table(table: Table) -> str:
     columns, body = table.columns, table.body
-    lengths = [[max(len(v.text) + len(v.marks), 0.7 * len(v.detail)) for v in row] for row in body]
+    lengths = [
+        [
+            max(len(v.text) + len(v.marks), *(0.85 * len(line) for line in v.detail.split("\n")))
+            for v in row
+        ]
+        for row in body
+    ]
     widths = (
         np.array([*lengths, [max(map(len, c.split())) for c in columns]]).max(0).clip(3, 45) + 3
     )
@@ -136,4 +142,5 @@ def _table(table: Table) -> str:
 def _value(value: Value) -> str:
     text = rf"\textbf{{{_text(value.text)}}}" if value.bold else _text(value.text)
     marks = rf"\textsuperscript{{{_text(value.marks)}}}" if value.marks else ""
-    return text + marks + (rf"\par{{\scriptsize {_text(value.detail)}}}" if value.detail else "")
+    details = (rf"\par{{\scriptsize {_text(line)}}}" for line in value.detail.splitlines())
+    return text + marks + "".join(details)

@@ -57,4 +57,5 @@ def _blocks(blocks: Iterable[Block], files: Mapping[Figure, str]) -> Iterator[st
 def _value(value: Value) -> str:
     text = f"**{_text(value.text)}**" if value.bold else _text(value.text)
     marks = f" [{value.marks}]" if value.marks else ""
-    return text + _text(marks + (f" ({value.detail})" if value.detail else ""))
+    detail = f" ({'; '.join(value.detail.splitlines())})" if value.detail else ""
+    return text + _text(marks + detail)
