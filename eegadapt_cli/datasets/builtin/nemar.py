@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from eegadapt_cli import progress
 from eegadapt_cli.datasets.builtin.files import Download, mne_folder
@@ -133,8 +133,7 @@ def _count(response: "httpx.Response", advance: progress.Advance) -> None:
     """Report the body's bytes as they arrive."""
     import httpx
 
-    stream = response.stream
-    assert isinstance(stream, httpx.SyncByteStream)
+    stream = cast(httpx.SyncByteStream, response.stream)
 
     class Counted(httpx.SyncByteStream):
         def __iter__(self) -> Iterator[bytes]:

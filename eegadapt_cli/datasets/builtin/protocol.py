@@ -81,15 +81,13 @@ class Protocol:
         afresh = bool(empty) and len(subjects) >= len(SPLITS)
         name = self._subset_name(self.choose(typed) if typed else subjects) if afresh else self.name
         notes = list(notes)
-        gap = f"The paper's split has no {' or '.join(empty)} subject among {described(subjects)}"
         if afresh:
             notes.append(
-                f"{gap}, so they get a split of their own and the dataset is named {name}. "
-                "Its scores are not comparable with the paper's."
+                f"The paper's split has no {' or '.join(empty)} subject among "
+                f"{described(subjects)}, so they get a split of their own and the dataset is "
+                f"named {name}. Its scores are not comparable with the paper's."
             )
-        elif empty:
-            notes.append(f"{gap}, so nothing can be trained on it: that takes three subjects.")
-        elif not whole:
+        elif not whole and not empty:
             notes.append(
                 f"This is part of {self.name}. Each subject is in the paper's split, but scores "
                 "are not comparable with the paper's."
