@@ -104,7 +104,7 @@ def _block(
     periods = fft.next_fast_len(math.ceil(needed / ratio.denominator), real=True)
     n_in, n_out = periods * ratio.denominator, periods * ratio.numerator
 
-    # New samples count from the start of the file, or of the epoch. `lead` is where the block starts.
+    # New samples count from the start of the file or epoch; the block starts at sample `lead`.
     origin = stretch[0] / signal.sfreq if signal.epoch else 0.0
     lead = (start / signal.sfreq - origin) * sfreq
     firsts = np.round((onsets - origin) * sfreq).astype(int) - math.floor(lead)
@@ -118,24 +118,29 @@ def _block(
     # MNE mirrors a file's ends through their last sample, which pins the output there to zero.
     # Beside a gap, and in a short stretch, a plain mirror is closer to the unbroken signal.
     long = not signal.epoch and stretch[1] - stretch[0] > margin * signal.sfreq
-    before = "odd" if long and low == 0 else "even"
-    after = "odd" if long and high == signal.n_times else "even"
+    buffer = np.empty((_ROWS_AT_ONCE, n_in), np.float32)
     n_times = round(preprocessing.window * sfreq)
     windows = np.empty((len(onsets), len(data), n_times), np.float32)
     for row in range(0, len(data), _ROWS_AT_ONCE):
         rows = slice(row, row + _ROWS_AT_ONCE)
         offset = data[rows].mean(axis=1, keepdims=True)  # millivolts of it would swamp float32
-        scale = signal.scale[rows, None].astype(np.float32)
-        part = _mirrored((data[rows] - offset) * scale, (low - start, 0), before)
-        part = _mirrored(part, (0, start + n_in - high), after)
+        part = buffer[: len(offset)]
+        np.subtract(data[rows], offset, out=part[:, low - start : high - start])
+        _mirror(part[:, high - start - 1 :: -1], high - low, odd=long and low == 0)
+        _mirror(part, high - start, odd=long and high == signal.n_times)
         spectrum = fft.rfft(part, norm="forward")[:, :bins]
-        spectrum[:, :1] += offset * scale
+        spectrum[:, :1] += offset
         spectrum *= transfer
         result = fft.irfft(spectrum, n_out, norm="forward")
         for index, first in enumerate(firsts):
             windows[index, rows] = result[:, first : first + n_times]
+    windows *= signal.scale[:, None].astype(np.float32)
     return windows
 
 
-def _mirrored(data: np.ndarray, sides: tuple[int, int], kind: str) -> np.ndarray:
-    return np.pad(data, ((0, 0), sides), "reflect", reflect_type=kind) if any(sides) else data  # type: ignore[call-overload]
+def _mirror(rows: np.ndarray, filled: int, *, odd: bool) -> None:
+    """Fill the rest of each row in place with mirror images of its first `filled` samples."""
+    while count := min(filled - 1, rows.shape[1] - filled):
+        image = rows[:, filled - 2 :: -1][:, :count]
+        rows[:, filled : filled + count] = 2 * rows[:, filled - 1, None] - image if odd else image
+        filled += count

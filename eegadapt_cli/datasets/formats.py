@@ -23,11 +23,12 @@ _opening = threading.Lock()
 
 def unreadable(name: object, error: Exception) -> EegadaptError:
     """Describe a reader's failure. Quoted text may come from a patient field, so it is hidden."""
-    cause = str(error) or type(error).__name__
+    cause = str(error).partition(" Consider using")[0] or "its content does not match its extension"
     if not isinstance(error, ImportError | OSError):
         cause = re.sub(r"""(['"]).*\1""", "...", cause)
     return EegadaptError(
-        f"Cannot read {name}: {cause.rstrip('.')}. If the file is damaged, copy or export it again."
+        f"Cannot read {name}: {cause.rstrip('.')}. It must be an undamaged continuous recording "
+        "(.edf, .bdf, .gdf, .vhdr, .set, .fif, .mff, .raw or another that MNE reads)."
     )
 
 
@@ -122,18 +123,15 @@ def at_own_rate(raw: BaseRaw, path: Path | None, labels: Sequence[str]) -> BaseR
     return read_raw(path, include=list(labels), preload=len(counts) > 1, **unique)[0]
 
 
-def gains(raw: BaseRaw) -> np.ndarray:
-    """Return, per channel, the factor for the unit that MNE applies to the stored numbers."""
-    kind = type(raw).__name__
+def gains(raw: BaseRaw) -> tuple[np.ndarray, list[str]]:
+    """Return, for a file just opened, the factor that MNE applies for each channel's unit.
+
+    Also return the units as an EDF header spells them, since MNE takes `uv` and `nV` for volts.
+    """
+    kind, count = type(raw).__name__, len(raw.ch_names)
+    if kind in ("RawEDF", "RawBDF", "RawGDF"):
+        declared = [raw._orig_units.get(label, "") for label in raw.ch_names]
+        return np.asarray(raw._raw_extras[0]["units"], float), declared
     if kind == "RawBrainVision":
-        return np.array([channel["range"] for channel in raw.info["chs"]])
-    if len(raw._raw_extras[0].get("units", ())) == len(raw.ch_names):
-        return np.asarray(raw._raw_extras[0]["units"], float)
-    return np.full(len(raw.ch_names), 1e-6 if kind in _MICROVOLT_FORMATS else 1.0)
-
-
-def declared_units(raw: BaseRaw) -> list[str]:
-    """Return each channel's unit as an EDF header spells it. MNE takes `uv` and `nV` for volts."""
-    if "units" not in raw._raw_extras[0]:
-        return [""] * len(raw.ch_names)
-    return [raw._orig_units.get(label, "") for label in raw.ch_names]
+        return np.array([channel["range"] for channel in raw.info["chs"]]), [""] * count
+    return np.full(count, 1e-6 if kind in _MICROVOLT_FORMATS else 1.0), [""] * count

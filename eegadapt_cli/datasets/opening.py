@@ -44,6 +44,7 @@ class Opened:
     events: list[Event] = field(default_factory=list)
     gaps: list[Event] = field(default_factory=list)  # a seam between two parts has no duration
     outside: int = 0  # events that lie outside the data
+    tabled: bool = False  # an events.tsv replaces the events in the file
     epoch: int | None = None  # samples in each epoch, if it is epochs end to end
 
     def add(self, event: Event) -> None:
@@ -60,7 +61,7 @@ class Opened:
         names = [
             name for name, kind in zip(self.raw.ch_names, self.types, strict=True) if kind == "stim"
         ]
-        if not names:
+        if not names or self.tabled:
             return []
         name = next((name for name in ("STI101", "STI 014") if name in names), names[0])
         events, piece = [], 1 << 20
@@ -139,7 +140,7 @@ def _add_sidecars(opened: Opened, found: dict[str, Path], event_column: str | No
         if _coordinate_system(found.get("coordsystem.json")) in _NOSE_FIRST:
             opened.points = {name: p[[1, 0, 2]] * [-1, 1, 1] for name, p in opened.points.items()}
     if path := found.get("events.tsv"):
-        opened.events, opened.outside = [], 0
+        opened.events, opened.outside, opened.tabled = [], 0, True
         for event in _table_events(path, event_column):
             opened.add(event)
 

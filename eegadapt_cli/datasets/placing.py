@@ -25,10 +25,6 @@ def whole(signal: Signal, window: float) -> list[Span]:
     """Return the spans that tile a recording, or give one window of each epoch."""
     if not signal.epoch:
         return [Span(onset=0, duration=signal.duration, label="")]
-    if round(window * signal.sfreq) > signal.epoch:
-        raise EegadaptError(
-            f"The epochs last {signal.epoch / signal.sfreq:g} s, but a window is {window:g} s."
-        )
     starts = range(0, signal.n_times, signal.epoch)
     return [Span(onset=start / signal.sfreq, label="") for start in starts]
 
@@ -80,6 +76,10 @@ def _plain(name: str) -> str:
 
 def place_windows(signal: Signal, spans: Iterable[Span], window: float) -> Placed:
     """Return the windows of the spans that lie in unbroken signal, in order of time."""
+    if signal.epoch and round(window * signal.sfreq) > signal.epoch:
+        raise EegadaptError(
+            f"The epochs last {signal.epoch / signal.sfreq:g} s, but a window is {window:g} s."
+        )
     dropped: Counter[str] = Counter()
     starts: dict[float, set[str]] = {}
     for span in spans:

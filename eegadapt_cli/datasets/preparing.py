@@ -88,6 +88,12 @@ def prepare_dataset(
             f"There are {len(listing.sources)} recordings; a dataset takes 1 to {MAX_RECORDINGS:,}."
         )
     given_split(listing.sources)
+    if preprocessing != Preprocessing(window=listing.window):
+        listing = listing.model_copy(update={"paper": False})
+    if len(chosen := {source.channels for source in listing.sources}) == 1:
+        # Runs keep the preprocessing, so `predict` then makes the loader's choice too.
+        channels = preprocessing.channels or chosen.pop()
+        preprocessing = preprocessing.model_copy(update={"channels": channels})
     name, earlier = stored_name(workspace, listing.name) or listing.name, None
     with suppress(EegadaptError):  # none yet, or a damaged one that is now replaced
         earlier = load_dataset(workspace, name)
@@ -258,14 +264,17 @@ def _assemble(
         )
         for item in kept
     )
-    for what, expected, count in (
-        ("subjects", listing.expected_subjects, len(labels)),
-        ("recordings", listing.expected_recordings, len(recordings)),
-        ("windows", listing.expected_windows, sum(len(item.onsets) for item in recordings)),
-    ):
-        if expected is not None and expected != count:
-            notes.append(f"Expected {expected:,} {what}, found {count:,}.")
-    paper = listing.paper and preprocessing == Preprocessing(window=listing.window)
+    counts = {
+        "subjects": (listing.expected_subjects, len(labels)),
+        "recordings": (listing.expected_recordings, len(recordings)),
+        "windows": (listing.expected_windows, sum(len(item.onsets) for item in recordings)),
+    }
+    if differing := [
+        f"{expected:,} {what}, found {count:,}"
+        for what, (expected, count) in counts.items()
+        if expected not in (None, count)
+    ]:
+        notes.append(f"Expected {'; '.join(differing)}.")
     if montage := preprocessing.montage:
         layouts = tuple(sorted({item.findings.layout for item in kept}))
         montage = montage.model_copy(update={"layouts": layouts})
@@ -278,7 +287,7 @@ def _assemble(
         classes=classes,
         recordings=recordings,
         simulated=listing.simulated,
-        paper=paper,
+        paper=listing.paper,
         batch_size=listing.batch_size,
         notes=tuple(notes),
     )

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from mne.io import BaseRaw
@@ -83,34 +83,37 @@ def read_signal(
     """Resolve a recording's channels and check its samples. A wrong unit is its `problem`."""
     labels = opened.raw.ch_names
     positions, origin, notes = _positions(opened, montage)
-    resolved = dict(
+    resolved = list(
         zip(labels, resolve_labels(labels, opened.types, positions, channels), strict=True)
     )
-    reasons = {label: why for label, why in resolved.items() if isinstance(why, str)}
-    scalp = {label: channel for label, channel in resolved.items() if isinstance(channel, Channel)}
+    reasons = {label: why for label, why in resolved if isinstance(why, str)}
+    scalp = {label: channel for label, channel in resolved if isinstance(channel, Channel)}
     order = sorted(scalp, key=lambda label: canonical(scalp[label]))
     reasons |= dict.fromkeys(opened.bad & set(order), "marked bad")
-    rows = [row for row, label in enumerate(order) if label not in reasons]
-    _check_channels(rows, reasons)
+    rows = _usable_rows(order, reasons)
+
     raw = formats.at_own_rate(opened.raw, opened.path, order)
     sfreq, n_times = float(raw.info["sfreq"]), int(raw.n_times)
     if not RATES[0] <= sfreq <= RATES[1] or n_times < 2:
         raise EegadaptError(
-            f"It has {n_times} samples at {sfreq:g} Hz. Rates from {RATES[0]} to {RATES[1]} Hz work."
+            f"It has {n_times} samples at {sfreq:g} Hz. "
+            f"A recording needs samples, at {RATES[0]} to {RATES[1]:,} Hz."
         )
     picks = [raw.ch_names.index(label) for label in order]
     read = _reader(opened.path or opened.name, raw, picks)
     quality = scan(read, len(order), n_times, sfreq)
-    gains = formats.gains(raw)
-    corrections = units.header_corrections(gains, formats.declared_units(raw))[picks]
-    quality.amplitude[:] *= corrections
+    applied, declared = (
+        formats.gains(raw) if opened.path else (np.ones(len(labels)), [""] * len(labels))
+    )
+    gains = units.declared_gains(applied, declared)[picks]
+    corrections = gains / applied[picks]
+    quality = replace(quality, amplitude=quality.amplitude * corrections)
     reasons |= {order[row]: why for row, why in unusable_channels(quality, rows, n_times).items()}
-    rows = [row for row in rows if order[row] not in reasons]
-    _check_channels(rows, reasons)
+    rows = _usable_rows(order, reasons)
+
     scale, problem = np.ones(len(order)), None
     try:
-        declared = (gains[picks] * corrections)[rows]
-        scale[rows] = units.to_volts(quality.amplitude[rows], declared, unit, fallback_unit)
+        scale[rows] = units.to_volts(quality.amplitude[rows], gains[rows], unit, fallback_unit)
     except units.WrongUnit as error:
         problem = str(error)
     if unit in (None, "auto") and not np.allclose(scale, 1):
@@ -120,8 +123,12 @@ def read_signal(
         channels=tuple(scalp[order[row]] for row in rows),
         bad=tuple(scalp[label] for label in order if label in reasons),
     )
-    if not any(channel.position or channel.pair for channel in cap.channels):
-        origin = "none"
+    if unplaced := [item.name for item in cap.channels if not (item.position or item.pair)]:
+        origin = "none" if len(unplaced) == len(rows) else origin
+        notes.append(
+            f"No position for {listed(unplaced, 3)}, so only conv1d works "
+            "until --montage gives all of them"
+        )
     return Signal(
         sfreq=sfreq,
         n_times=n_times,
@@ -153,12 +160,10 @@ def _positions(
     opened: Opened, montage: Montage | None
 ) -> tuple[dict[str, Position], str, list[str]]:
     """Return positions by label, where they come from, and notes on those that are not used."""
-    notes = []
+    labels, notes = opened.raw.ch_names, []
     if montage:
-        parsed = site_labels(opened.raw.ch_names, montage.positions)
-        if any(
-            label.key in montage.positions or label.site in montage.positions for label in parsed
-        ):
+        parsed = site_labels(labels, montage.positions)
+        if any((label.site or label.key) in montage.positions for label in parsed):
             return montage.positions, montage.name, []
         notes.append(f"The montage {montage.name} names none of the channels, and is not used")
     try:
@@ -167,13 +172,14 @@ def _positions(
         return {}, "template", [*notes, f"{error} Template positions are used instead"]
     if montage and not points and not any(label.site for label in parsed):
         raise EegadaptError(
-            f"The montage {montage.name} has {listed(montage.positions, 4)}, but none of the labels "
-            f"{listed(opened.raw.ch_names, 4)}. Give --montage a file with the recording's labels."
+            f"The montage {montage.name} has {listed(montage.positions, 4)}, but none of the "
+            f"labels {listed(labels, 4)}. Give --montage a file with the recording's labels."
         )
     return points, "file" if points else "template", notes
 
 
-def _check_channels(rows: list[int], reasons: dict[str, str]) -> None:
+def _usable_rows(order: list[str], reasons: dict[str, str]) -> list[int]:
+    rows = [row for row, label in enumerate(order) if label not in reasons]
     if not rows:
         raise EegadaptError(
             "It has no usable EEG channel: "
@@ -185,6 +191,7 @@ def _check_channels(rows: list[int], reasons: dict[str, str]) -> None:
             f"It has {len(rows)} EEG channels, over the limit of {MAX_CHANNELS}. "
             "Choose some with --channels."
         )
+    return rows
 
 
 def _reader(name: object, raw: BaseRaw, picks: list[int]) -> Read:

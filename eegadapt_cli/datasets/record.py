@@ -4,7 +4,6 @@
 versions stay, since runs refer to them.
 """
 
-from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -60,7 +59,7 @@ class Dataset(Frozen):
     batch_size: int = 32
     notes: tuple[str, ...] = ()
 
-    @cached_property
+    @property
     def subject_labels(self) -> dict[str, set[int]]:
         """The classes that each subject has."""
         found: dict[str, set[int]] = {}

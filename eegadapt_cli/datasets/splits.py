@@ -68,7 +68,7 @@ def default_split(labels: Mapping[str, set[int]]) -> dict[str, Split]:
     """Split subjects 60/20/20, within each group of those who have the same classes."""
     split: dict[str, Split] = dict.fromkeys(labels, "train")
     for group in _strata(labels):
-        if len(group) >= 3 or (group and len(labels) >= 3 and "test" not in split.values()):
+        if len(group) >= 3:
             count = _held_out(group)
             split |= dict.fromkeys(group[:count], "test")
             split |= dict.fromkeys(group[count : 2 * count], "val")

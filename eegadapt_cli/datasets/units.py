@@ -60,8 +60,13 @@ def to_volts(
         scales = meanings(unit) if unit else [as_read, *(meanings(fallback) if fallback else ())]
     for scale in filter(plausible, scales):
         return scale
-    fits = [(oddness(s), name) for name in VOLTS for s in meanings(name) if plausible(s)]
-    fix = f"add --unit {min(fits)[1]}" if fits else "rescale it, as no --unit fits"
+    fits = [
+        (rank, oddness(scale), name)
+        for name in VOLTS
+        for rank, scale in enumerate(meanings(name))
+        if plausible(scale)
+    ]
+    fix = f"add --unit {min(fits)[2]}" if fits else "rescale it, as no --unit fits"
     given = f" with --unit {unit}" if unit else ""
     raise WrongUnit(
         f"Its amplitude{given} is {shown(size(scales[0]))}, where scalp EEG has about 2 to 200 µV. "
@@ -69,11 +74,7 @@ def to_volts(
     )
 
 
-def header_corrections(gains: np.ndarray, declared: list[str]) -> np.ndarray:
-    """Return the factors that apply the declared units which MNE's reader did not know."""
-    return np.array(
-        [
-            VOLTS.get(_spelled(text) or "", gain) / gain
-            for gain, text in zip(gains, declared, strict=True)
-        ]
-    )
+def declared_gains(gains: np.ndarray, declared: list[str]) -> np.ndarray:
+    """Return the volts per stored number: by the declared unit if it is one, else the reader's."""
+    pairs = zip(gains, declared, strict=True)
+    return np.array([VOLTS.get(_spelled(text) or "", gain) for gain, text in pairs])

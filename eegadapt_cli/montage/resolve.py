@@ -127,11 +127,13 @@ def _reasons(
             known += 1
         else:
             unknown[index] = _series(label.text)
-    # A cap without site names is the longest numbered series: `Ch1`, `Ch2`, and so on.
+    # A cap without site names is the longest numbered series: `Ch1`, `Ch2`, and so on. A few
+    # channels that its positions lack are left out; many mean that they are another cap's.
     series, size = next(iter(Counter(filter(None, unknown.values())).most_common(1)), (None, 0))
     placed = any(label.key in positions and not label.site for label in parsed)
+    unnamed_cap = size > (known / 4 if placed else known)
     for index, own in unknown.items():
-        if placed or size <= known or own != series:
+        if not unnamed_cap or own != series:
             reasons[index] = "no position" if placed else "no known scalp site"
     return reasons
 
