@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from eegadapt_cli.adapters.matrices import Builder
-from eegadapt_cli.adapters.referencing import unmeasured, wiring
+from eegadapt_cli.adapters.referencing import loose_chains
 from eegadapt_cli.adapters.registry import ADAPTERS, Recipe
 from eegadapt_cli.adapters.signals import Signals, dataset_signals
-from eegadapt_cli.adapters.sites import by_name, is_located, layouts, overlap
-from eegadapt_cli.adapters.targets import GIVE_POSITIONS, exclusion, target_cap
+from eegadapt_cli.adapters.sites import by_name, is_located, layouts, matches
+from eegadapt_cli.adapters.targets import exclusion, target_cap
 from eegadapt_cli.adapters.transfer import nearest, onto
 from eegadapt_cli.backbones.description import Backbone
 from eegadapt_cli.errors import UsageError, listed
@@ -58,7 +58,7 @@ def adapt(
     caps = list(dict.fromkeys(each.cap for each in signals))
     if reason := recipe.refusal(backbone, home if home and recipe.first.keeps_cap else caps):
         raise UsageError(reason)
-    home = home or layouts(each.cap for each in signals if each.train) or layouts(caps)
+    home = home or _training_caps([each.cap for each in signals if each.train] or caps)
     builder = Builder(recipe, target_cap(recipe, backbone, home), home)
 
     # Recordings are fitted together by person, or by cap where a matrix serves everyone.
@@ -77,8 +77,19 @@ def adapt(
     index = {group: number for number, group in enumerate(built)}
     group = np.array([index[key] for key in keys])
     fixed = Adaptation(builder.target, home, group, list(built), _stack(list(built.values())))
-    _tell(builder, backbone, built)
-    return _with_layer(builder, fixed) if recipe.learned else fixed
+    result = _with_layer(builder, fixed) if recipe.learned else fixed
+    _tell_unused(builder, backbone, result)
+    _tell_estimated(builder, caps)
+    return result
+
+
+def _training_caps(caps: Sequence[Cap]) -> tuple[Cap, ...]:
+    """Return the layouts of caps, less the channels that training would only ever see as zero."""
+    good = {name for cap in caps for name in cap.names}
+    return tuple(
+        cap.select(each.name for each in cap.channels if each.name in good or is_located(each))
+        for cap in layouts(caps)
+    )
 
 
 def _cached(
@@ -142,33 +153,32 @@ def _stack(matrices: Sequence[np.ndarray], rows: int | None = None) -> np.ndarra
     return stack
 
 
-def _tell(builder: Builder, backbone: Backbone | None, built: dict[Group, np.ndarray]) -> None:
-    """Say which channels never reach the model, and what is estimated in place of measured."""
+def _tell_unused(builder: Builder, backbone: Backbone | None, result: Adaptation) -> None:
+    """Name the channels that never reach the model."""
     recipe = builder.recipe
-    reasons: dict[str, dict[str, None]] = {}
-    reads_all = recipe.layer and not recipe.recentres
-    for (_, cap), matrix in built.items():
-        weights = np.abs(matrix).max(axis=0)
-        for channel, weight in zip(cap.channels, weights, strict=True):
-            if reads_all or weight > 1e-12 * weights.max():
-                continue
-            if recipe.first.needs_positions and not is_located(channel):
-                reason = f"they have no position. {GIVE_POSITIONS}"
-            elif recipe.first.keeps_cap and (why := exclusion(channel, backbone)):
-                reason = f"{why}."
-            else:
-                reason = "the model's inputs do not need them."
-            reasons.setdefault(reason, {})[channel.name] = None
-    for reason, names in reasons.items():
-        notice(f"{recipe.name} leaves out {len(names)} channel(s) ({listed(names, 16)}): {reason}")
-    for cap in layouts(cap for _, cap in built):
-        if (builder.via_home or reads_all) and all(overlap(cap, h) < 1 for h in builder.home):
+    read = [result.matrices] if result.basis is None else [result.matrices, result.basis]
+    weights = np.abs(np.concatenate(read, axis=1)).max(axis=1)
+    usual = "not among the model's electrodes"
+    if recipe.first.keeps_cap or (recipe.layer and not recipe.recentres):
+        usual = "not in the training cap"
+    unused: dict[str, dict[str, None]] = {}
+    for (_, cap), row in zip(result.groups, weights, strict=True):
+        for channel, weight in zip(cap.channels, row, strict=False):
+            if weight <= 1e-12 * row.max():
+                reason = exclusion(channel, backbone) if recipe.first.keeps_cap else None
+                unused.setdefault(reason or usual, {})[channel.name] = None
+    for reason, names in unused.items():
+        notice(f"The adapter {recipe.name} leaves out {listed(names, 64)}: {reason}.")
+
+
+def _tell_estimated(builder: Builder, caps: Sequence[Cap]) -> None:
+    """Say where the model's input is an estimate that users may not expect."""
+    for cap in layouts(caps):
+        if builder.recipe.first.needs_positions and (loose := loose_chains(cap)):
+            notice(loose)
+        home = builder.home[nearest(cap, builder.home)]
+        if builder.via_home and (lacking := len(home.channels) - len(matches(cap, home))):
             notice(
-                f"A cap of {len(cap.channels)} channels was not trained on; {recipe.name} "
-                "interpolates it onto the nearest training cap."
-            )
-        if recipe.first.needs_positions and (loose := unmeasured(wiring(cap)[1]).shape[1]) > 1:
-            notice(
-                f"The bipolar pairs form {loose} separate chains. The offsets between them were "
-                "not measured; they are estimated as those that give the smoothest scalp map."
+                f"A cap of {len(cap.channels)} channels lacks {lacking} of the training cap's "
+                f"{len(home.channels)}; {builder.recipe.name} interpolates them."
             )

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from eegadapt_cli.adapters.referencing import wiring
-from eegadapt_cli.adapters.sites import angles, directions, matches
+from eegadapt_cli.adapters.sites import angles, directions, is_located, matches
 from eegadapt_cli.montage.cap import Cap
 
 Status = Literal["measured", "interpolated", "far", "unknown"]
@@ -17,7 +17,7 @@ FROM_NEAREST_DEGREES = 60
 
 @dataclass(frozen=True)
 class Reach:
-    """How a cap gets to one target. It is `unknown` where the cap has no positions."""
+    """How a cap gets to one target. It is `unknown` where the cap lacks positions."""
 
     name: str
     status: Status
@@ -27,9 +27,9 @@ class Reach:
 
 def coverage(cap: Cap, target: Cap) -> list[Reach]:
     """Class each target as measured, interpolated, or far from the area that the cap covers."""
-    electrodes = wiring(cap)[0]
-    if not electrodes.channels:
+    if not all(map(is_located, cap.channels)):
         return [Reach(name, "unknown") for name in target.names]
+    electrodes = wiring(cap)[0]
     measured, apart = matches(electrodes, target), angles(electrodes, target)
     points, found = directions(electrodes), []
     for row, (name, point) in enumerate(zip(target.names, directions(target), strict=True)):

@@ -53,6 +53,16 @@ def unmeasured(wires: np.ndarray) -> np.ndarray:
     return vectors[:, values < 1e-9]
 
 
+def loose_chains(cap: Cap) -> str | None:
+    """Return what users must know if a cap's pairs do not all connect."""
+    if (count := unmeasured(wiring(cap)[1]).shape[1]) < 2:
+        return None
+    return (
+        f"The bipolar pairs form {count} separate chains. The offsets between them were not "
+        "measured; they are estimated as those that give the smoothest scalp map."
+    )
+
+
 def recover(cap: Cap) -> tuple[Cap, np.ndarray]:
     """Return the located electrodes of a cap, and R with their potentials = R @ channels.
 

@@ -53,8 +53,7 @@ def obstacle(recipe: Recipe, backbone: Backbone | None, caps: Sequence[Cap]) -> 
     own = own_electrodes(backbone)
     for cap in dict.fromkeys(caps):
         if recipe.first.needs_positions:
-            lost = [channel.name for channel in cap.channels if not is_located(channel)]
-            if 2 * len(lost) >= len(cap.channels):
+            if lost := [channel.name for channel in cap.channels if not is_located(channel)]:
                 return (
                     f"The adapter {recipe.name} needs electrode positions, and there are none "
                     f"for {listed(lost)}. {GIVE_POSITIONS}"

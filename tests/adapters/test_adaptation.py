@@ -114,11 +114,11 @@ def test_adapters_that_give_the_same_input_have_the_same_matrix_and_target(model
 def test_native_names_what_a_model_cannot_take(caplog):
     cap = Cap(channels=(*cap_of("C3 Cz C4 Iz").channels, Channel(name="X1")))
     assert built("native", [signals_of(cap)], "eegpt").target.names == ("C3", "Cz", "C4")
-    assert "(Iz, X1): EEGPT does not know" in caplog.text
+    assert "out Iz, X1: EEGPT does not know" in caplog.text
     assert built("native", [signals_of(cap)], "luna").target.names == ("C3", "Cz", "C4", "Iz")
-    assert "(X1): LUNA needs one position" in caplog.text
-    assert not matrix_of("ssi", cap)[:, -1].any()
-    assert "(X1): they have no position. Give positions with --montage" in caplog.text
+    assert "out X1: LUNA needs one position" in caplog.text
+    with pytest.raises(UsageError, match=r"none for X1\. Give positions with --montage"):
+        matrix_of("ssi", cap)
 
 
 @pytest.mark.parametrize(
@@ -181,6 +181,13 @@ def test_without_positions_a_bad_channel_is_zero_and_another_cap_is_refused(capl
     assert "set to zero, not interpolated: Ch2" in caplog.text
     with pytest.raises(UsageError, match=r"Ch4, Ch5.*--montage"):
         built("conv1d", [signals_of(numbered(4))], home=result.home)
+
+
+def test_a_channel_that_training_never_saw_stays_out_at_test_time(caplog):
+    signals = [signals_of(numbered(6, bad=[2])), signals_of(numbered(6), train=False)]
+    result = built("conv1d", signals)
+    np.testing.assert_allclose(result.basis[1, :, 2], 0, atol=1e-15)
+    assert "leaves out Ch2: not in the training cap" in caplog.text
 
 
 def test_digitised_copies_of_a_net_are_one_cap_but_other_nets_with_its_names_are_not():

@@ -1,0 +1,124 @@
+"""Build, cache and describe the matrices of one adapter on one dataset."""
+
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eegadapt_cli.adapters import adaptation
+from eegadapt_cli.adapters.adaptation import Adaptation, Signals, dataset_signals
+from eegadapt_cli.adapters.coverage import by_status, coverage
+from eegadapt_cli.adapters.registry import Recipe
+from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.datasets.preparing import DEFAULT_RATE, ensure_dataset
+from eegadapt_cli.datasets.record import Dataset
+from eegadapt_cli.datasets.windows import window_entries
+from eegadapt_cli.errors import UsageError
+from eegadapt_cli.montage.cap import canonical
+from eegadapt_cli.store.atomic import new_file
+from eegadapt_cli.store.cache import Cache
+from eegadapt_cli.store.workspace import Location, Workspace
+
+
+def adapt(
+    dataset: str,
+    adapter: str,
+    *,
+    model: str | None = None,
+    reference: str = "average",
+    out: str | os.PathLike[str] | None = None,
+    workspace: Location = None,
+) -> dict[str, Any]:
+    """Describe an adapter's matrices. `arrays` in the result holds what `out` (.npz) stores.
+
+    The target is the 10-20 set unless `model` names another. A learned adapter gives the fixed
+    part that its training starts from.
+    """
+    recipe = Recipe.parse(adapter, reference=reference)
+    model = MODELS.resolve(model) if model else None
+    backbone = MODELS[model] if model else None
+    if out is not None and Path(out).suffix.lower() != ".npz":
+        raise UsageError(f"--out takes a file that ends in .npz, not '{Path(out).name}'.")
+    store = Workspace.at(workspace)
+    data = ensure_dataset(store, dataset)
+    if reason := recipe.refusal(backbone, [each.cap for each in data.recordings]):
+        raise UsageError(reason)
+    if recipe.per_subject:
+        sfreq = backbone.sfreq if backbone else DEFAULT_RATE
+        signals = dataset_signals(data, window_entries(store, data, sfreq))
+    else:
+        signals = [
+            Signals(r.subject, r.cap, tuple, None, r.split == "train") for r in data.recordings
+        ]
+    built = adaptation.adapt(recipe, backbone, signals, cache=Cache(store, "matrices"))
+    arrays = _arrays(built, data)
+    if out is not None:
+        with new_file(Path(out).expanduser()) as temporary, temporary.open("wb") as file:
+            np.savez(file, **arrays)
+    return {
+        "dataset": data.name,
+        "adapter": recipe.name,
+        "model": model,
+        "reference": recipe.reference,
+        "learned": recipe.learned,
+        "per_subject": recipe.per_subject,
+        "recentres": recipe.recentres,
+        "shape": list(arrays["matrix"].shape),
+        "source": arrays["source"].tolist(),
+        "target": arrays["target"].tolist(),
+        "caps": _cap_rows(built),
+        "arrays": arrays,
+    }
+
+
+def _cap_numbers(built: Adaptation) -> list[int]:
+    caps = list(dict.fromkeys(cap for _, cap in built.groups))
+    return [caps.index(cap) + 1 for _, cap in built.groups]
+
+
+def _arrays(built: Adaptation, data: Dataset) -> dict[str, Any]:
+    """Lay the matrices over one list of sources; a channel that a cap lacks has a zero column."""
+    channels = sorted((c for _, cap in built.groups for c in cap.channels), key=canonical)
+    columns = {name: at for at, name in enumerate(dict.fromkeys(c.name for c in channels))}
+    stack = np.zeros((*built.matrices.shape[:2], len(columns)))
+    for wide, matrix, (_, cap) in zip(stack, built.matrices, built.groups, strict=True):
+        wide[:, [columns[name] for name in cap.names]] = matrix[:, : len(cap.channels)]
+    arrays = {"source": np.array(list(columns)), "target": np.array(built.target.names)}
+    subjects = [subject for subject, _ in built.groups]
+    if subjects == [None]:
+        return {"matrix": stack[0], **arrays}
+    counts = Counter(subjects)
+    groups = [
+        subject if subject and counts[subject] == 1 else f"{subject or ''} cap {number}".strip()
+        for subject, number in zip(subjects, _cap_numbers(built), strict=True)
+    ]
+    return {
+        "matrix": stack,
+        **arrays,
+        "groups": np.array(groups),
+        "recordings": np.array([each.name for each in data.recordings]),
+        "recording_group": built.group,
+    }
+
+
+def _cap_rows(built: Adaptation) -> list[dict[str, Any]]:
+    numbers, rows = np.array(_cap_numbers(built)), []
+    placed = all(channel.position for channel in built.target.channels)
+    for number in range(1, numbers.max() + 1):
+        (groups,) = np.nonzero(numbers == number)
+        cap, matrices = built.groups[groups[0]][1], built.matrices[groups]
+        rows.append(
+            {
+                "cap": number,
+                "channels": len(cap.channels),
+                "bad": [channel.name for channel in cap.bad],
+                "recordings": int(np.isin(built.group, groups).sum()),
+                "matrices": len(groups),
+                "rank": int(np.linalg.matrix_rank(matrices, rtol=1e-9).min()),
+                "gain": float(np.linalg.norm(matrices, axis=2).max()),
+                **by_status(coverage(cap, built.target) if placed else []),
+            }
+        )
+    return rows
