@@ -6,14 +6,8 @@ from torch.nn import functional as F
 
 from eegadapt_cli.backbones.checkpoints import Layout
 from eegadapt_cli.backbones.inputs import Input
-from eegadapt_cli.backbones.layers import (
-    Dropout,
-    Linear,
-    dft_basis,
-    on_cpu,
-    patch_convolutions,
-    spectrum,
-)
+from eegadapt_cli.backbones.layers import Dropout, Linear, on_cpu
+from eegadapt_cli.backbones.patches import PatchConvolutions, Spectrum
 from eegadapt_cli.backbones.transformer import Attention, Block, Mlp
 
 PATCH = WIDTH = 200
@@ -37,12 +31,10 @@ LAYOUT = Layout(
 class Encoder(nn.Module):
     """(batch, channels, times) -> (batch, channels, patches, 200), before the reconstruction."""
 
-    basis: Tensor
-
     def __init__(self, given: Input) -> None:
         super().__init__()
-        self.convolutions = patch_convolutions(planes=25, groups=5, kernel=49, stride=25)
-        self.register_buffer("basis", dft_basis(PATCH) / PATCH, persistent=False)
+        self.convolutions = PatchConvolutions(planes=25, groups=5, kernel=49, stride=25)
+        self.spectrum = Spectrum(PATCH, gain=1 / PATCH)
         self.spectral = Linear(PATCH // 2 + 1, WIDTH)
         self.dropout = Dropout(0.1)
         self.position = nn.Conv2d(WIDTH, WIDTH, (19, 7), padding=(9, 3), groups=WIDTH)
@@ -55,9 +47,9 @@ class Encoder(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         patches = x[..., : x.shape[-1] // PATCH * PATCH].unflatten(-1, (-1, PATCH))
-        x = self.convolutions(patches.flatten(1, 2).unsqueeze(1)).transpose(1, 2)
-        *_, magnitudes = spectrum(patches, self.basis)
-        x = x.reshape(patches.shape) + self.dropout(self.spectral(magnitudes))
+        x = self.convolutions(patches.flatten(1, 2)).permute(0, 3, 1, 2)
+        *_, magnitudes = self.spectrum(patches)
+        x = self.dropout(self.spectral(magnitudes)) + x.reshape(patches.shape)
         return self.layers(x + self._positional(x))
 
     def _positional(self, x: Tensor) -> Tensor:

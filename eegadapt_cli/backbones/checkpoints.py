@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from pickle import UnpicklingError
+from zipfile import is_zipfile
 
 import torch
-from safetensors.torch import load_file
+from safetensors import safe_open
 from torch import Tensor
 
 from eegadapt_cli.errors import EegadaptError, listed
@@ -31,7 +32,7 @@ class Layout:
 
 def read_state(path: Path, expected: State, layout: Layout, title: str) -> State:
     """Return the file's value for every tensor of `expected`, or refuse, naming the tensors."""
-    stored = _read_tensors(path)
+    stored = _read_tensors(path, layout.ignored)
     found = {_substitute(layout.editions, key): value for key, value in stored.items()}
     own_keys = {_substitute(layout.renames, key): key for key in expected}
     faults = {
@@ -72,17 +73,18 @@ def read_state(path: Path, expected: State, layout: Layout, title: str) -> State
 _FIX = "Give the model's released file with --weights PATH, or delete this one and fetch it again."
 
 
-def _read_tensors(path: Path) -> State:
+def _read_tensors(path: Path, ignored: tuple[str, ...]) -> State:
     """Return the tensors of a safetensors or torch file, with nested keys joined by dots."""
     if not path.is_file():
         raise EegadaptError(f"There is no checkpoint file at {path}. {_FIX}")
     try:
         with path.open("rb") as file:
             is_safetensors = file.read(9)[8:] == b"{"  # the hub's cache has files without suffix
-        if is_safetensors:
-            return load_file(path)
-        with path.open("rb") as file:
-            return _flatten(torch.load(file, map_location="cpu", weights_only=True))
+        if not is_safetensors:
+            return _flatten(torch.load(path, "cpu", weights_only=True, mmap=is_zipfile(path)))
+        with safe_open(path, "pt") as tensors:
+            keys = tensors.keys()
+            return {key: tensors.get_tensor(key) for key in keys if not _starts(ignored, key)}
     except UnpicklingError as error:
         raise EegadaptError(
             f"{path} is damaged, or holds more than tensors and would have to run code to load. "

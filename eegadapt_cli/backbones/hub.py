@@ -4,11 +4,12 @@ from pathlib import Path
 
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.errors import EegadaptError, UsageError
+from eegadapt_cli.identity import file_digest
 
 
 def checkpoint_path(model: str, revision: str | None = None) -> Path:
     """Return the released file of a model, downloading it unless it is cached."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import try_to_load_from_cache
 
     model = MODELS.resolve(model)
     backbone = MODELS[model]
@@ -20,9 +21,9 @@ def checkpoint_path(model: str, revision: str | None = None) -> Path:
     if isinstance(cached, str):
         return Path(cached)
     try:
-        return Path(hf_hub_download(checkpoint.repo, checkpoint.file, revision=revision))
+        return _download(checkpoint.repo, checkpoint.file, revision)
     except Exception as error:  # the hub's, its HTTP client's and the disk's share no base
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        cause = " ".join(str(error).strip().splitlines()[:3])
         raise EegadaptError(
             f"Could not download the weights of {backbone.title} ({checkpoint.file} of "
             f"{checkpoint.repo}, revision {revision or 'main'}): {cause}\n"
@@ -30,3 +31,17 @@ def checkpoint_path(model: str, revision: str | None = None) -> Path:
             "`hf auth login` first), or give a copy of the file with --weights PATH. "
             "For the untrained control, use --weights random."
         ) from error
+
+
+def _download(repo: str, file: str, revision: str | None) -> Path:
+    """Download a file and check its SHA-256. The hub's client checks only its size."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+
+    published = get_hf_file_metadata(hf_hub_url(repo, file, revision=revision)).etag or ""
+    path = Path(hf_hub_download(repo, file, revision=revision))
+    # A small file, which Git stores itself, has a shorter hash of another kind.
+    if len(published) == 64 and file_digest(path) != published:
+        for name in path.resolve(), path:
+            name.unlink(missing_ok=True)
+        raise OSError("it arrived damaged, with another SHA-256 than the hub's.")
+    return path

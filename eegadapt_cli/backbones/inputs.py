@@ -39,9 +39,7 @@ def _electrodes(backbone: Backbone, labels: tuple[str, ...]) -> tuple[str, ...]:
     from eegadapt_cli.montage.labels import electrode_name
 
     names = tuple(electrode_name(label) or label for label in labels)
-    # A further row may be computed by the scaling, as BENDR's twentieth is.
-    measured = names[:-1] if names and names[-1].upper() == "SCALE" else names
-    if not backbone.any_montage and measured != backbone.electrodes:
+    if not backbone.any_montage and names != backbone.electrodes:
         raise UsageError(
             f"{backbone.title} takes exactly these channels, in this order: "
             f"{' '.join(backbone.electrodes)}. Map yours onto them with an adapter."
@@ -49,7 +47,7 @@ def _electrodes(backbone: Backbone, labels: tuple[str, ...]) -> tuple[str, ...]:
     twice = [name for name, count in Counter(names).items() if count > 1]
     if twice and backbone.vocabulary is not None:
         raise UsageError(f"More than one channel is at {listed(twice)}. Keep one of each.")
-    return measured if not backbone.any_montage else names
+    return names
 
 
 def _known_rows(backbone: Backbone, names: tuple[str, ...]) -> tuple[int, ...]:

@@ -78,28 +78,3 @@ class Dropout(nn.Module):
         draws = source.random_raw(-(-x.numel() // 4)).view(np.uint16)[: x.numel()]
         kept = (draws >= round(self.p * 2**16)).view(np.uint8)
         return x * torch.from_numpy(kept).view(x.shape).to(x.dtype).mul_(1 / (1 - self.p))
-
-
-def dft_basis(n_times: int) -> Tensor:
-    """Return the matrix whose rows give a real FFT's real parts, then its imaginary parts.
-
-    As a product, a short transform is quicker than the FFT, and it exports to ONNX.
-    """
-    basis = np.fft.rfft(np.eye(n_times)).T
-    return torch.from_numpy(np.concatenate([basis.real, basis.imag]).astype(np.float32))
-
-
-def spectrum(x: Tensor, basis: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the real part, imaginary part and magnitude of the last axis's FFT, in float32."""
-    with torch.autocast(x.device.type, enabled=False):
-        real, imaginary = linear(x.float(), basis).chunk(2, -1)
-    # The floor keeps the gradient finite on a flat channel.
-    return real, imaginary, (real * real + imaginary * imaginary).clamp(min=1e-24).sqrt()
-
-
-def patch_convolutions(planes: int, groups: int, kernel: int, stride: int) -> nn.Module:
-    layers: list[nn.Module] = []
-    for n_in, size, step in (1, kernel, stride), (planes, 3, 1), (planes, 3, 1):
-        conv = nn.Conv2d(n_in, planes, (1, size), (1, step), (0, size // 2))
-        layers += [conv, nn.GroupNorm(groups, planes), nn.GELU()]
-    return nn.Sequential(*layers)

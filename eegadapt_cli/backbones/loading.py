@@ -1,6 +1,8 @@
 """Building encoders, and giving them exactly the weights that were asked for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -8,13 +10,15 @@ from typing import Any
 
 import torch
 from numpy.typing import ArrayLike
-from torch import nn
+from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from eegadapt_cli.backbones.checkpoints import Layout, State, read_state
+from eegadapt_cli.backbones.description import Backbone
 from eegadapt_cli.backbones.hub import checkpoint_path
-from eegadapt_cli.backbones.inputs import describe_input
+from eegadapt_cli.backbones.inputs import Input, describe_input
 from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.errors import UsageError
 
 
 def load_encoder(
@@ -31,22 +35,26 @@ def load_encoder(
     the model's own electrodes. `positions` is (channels, 3) in metres, by default the template's.
     """
     model = MODELS.resolve(model)
-    MODELS[model].crop(n_times)
-    if weights == "random":
-        state = None
-    else:
+    backbone = MODELS[model]
+    given = describe_input(backbone, n_times, channels, positions)
+    if weights != "random":
         state = read_checkpoint(model, checkpoint_path(model) if weights == "hub" else weights)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(_CONTROL_SEED)
-        if state is None and MODELS[model].checkpoint:
-            state = random_state(model)
-        encoder = build_encoder(
-            model, n_times=n_times, channels=channels, positions=positions, state=state
-        )
+    else:
+        state = random_state(model) if backbone.checkpoint else None
+    with _control_generator():
+        encoder = _build(backbone, given, state)
+    if backbone.vocabulary is not None or backbone.needs_positions:
+        encoder.register_forward_pre_hook(partial(_check_rows, len(given.channels)))
     return encoder.eval()
 
 
-_CONTROL_SEED = 0
+def _check_rows(n_channels: int, encoder: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+    """Refuse rows that would otherwise be taken for other electrodes, without any error."""
+    if any(x.ndim != 3 or x.shape[1] != n_channels for x in inputs):
+        raise UsageError(
+            f"This encoder was loaded for windows of shape (batch, {n_channels}, times), not "
+            f"{tuple(inputs[0].shape)}. Give load_encoder the `channels` of your windows."
+        )
 
 
 def build_encoder(
@@ -59,8 +67,11 @@ def build_encoder(
 ) -> nn.Module:
     """Return an encoder with a copy of `state`, or else weights drawn from torch's generator."""
     backbone = MODELS[model]
+    return _build(backbone, describe_input(backbone, n_times, channels, positions), state)
+
+
+def _build(backbone: Backbone, given: Input, state: State | None) -> nn.Module:
     build = import_module(backbone.module).Encoder
-    given = describe_input(backbone, n_times, channels, positions)
     if state is None:
         return build(given)
     with _Undrawn():
@@ -73,16 +84,23 @@ def read_checkpoint(model: str, path: str | PathLike[str]) -> State:
     """Return a file's weights under the encoder's own keys, or refuse it, naming the tensors."""
     backbone = MODELS[model]
     layout = getattr(import_module(backbone.module), "LAYOUT", Layout())
-    with torch.random.fork_rng(devices=[]), _Undrawn():
+    with _control_generator(), _Undrawn():
         expected = _any_encoder(model).state_dict()
     return read_state(Path(path).expanduser(), expected, layout, backbone.title)
 
 
 def random_state(model: str) -> State:
     """Return the weights of the untrained control: always the same draw."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(_CONTROL_SEED)
+    with _control_generator():
         return dict(_any_encoder(model).state_dict())
+
+
+@contextmanager
+def _control_generator() -> Iterator[None]:
+    """Draw from a fixed seed within a block, and leave the caller's generator as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        yield
 
 
 def _any_encoder(model: str) -> nn.Module:

@@ -5,14 +5,8 @@ from torch import Tensor, nn
 
 from eegadapt_cli.backbones.checkpoints import Layout
 from eegadapt_cli.backbones.inputs import Input
-from eegadapt_cli.backbones.layers import (
-    Dropout,
-    Linear,
-    dft_basis,
-    linear,
-    patch_convolutions,
-    spectrum,
-)
+from eegadapt_cli.backbones.layers import Dropout, Linear, linear
+from eegadapt_cli.backbones.patches import PatchConvolutions, Spectrum
 from eegadapt_cli.backbones.transformer import (
     Attention,
     Block,
@@ -48,14 +42,13 @@ LAYOUT = Layout(
 class Encoder(nn.Module):
     """(batch, channels, times) -> (batch, patches, 256)."""
 
-    basis: Tensor
     sites: Tensor
 
     def __init__(self, given: Input) -> None:
         super().__init__()
-        self.register_buffer("basis", dft_basis(PATCH), persistent=False)
+        self.spectrum = Spectrum(PATCH)
         self.register_buffer("sites", _encode(torch.from_numpy(given.positions)), persistent=False)
-        self.convolutions = patch_convolutions(planes=16, groups=4, kernel=19, stride=10)
+        self.convolutions = PatchConvolutions(planes=16, groups=4, kernel=19, stride=10)
         self.spectral = Mlp(PATCH + 2, 4 * (PATCH + 2), TOKEN)
         self.location = Mlp(TOKEN, 2 * TOKEN, TOKEN, norm=True)
         self.gather = _Gather()
@@ -71,13 +64,14 @@ class Encoder(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         patches = x[..., : x.shape[-1] // PATCH * PATCH].unflatten(-1, (-1, PATCH)).transpose(1, 2)
-        real, imaginary, magnitude = spectrum(patches, self.basis)
+        patches = patches.contiguous()
+        real, imaginary, magnitude = self.spectrum(patches)
         # Bins on the real axis get their phase, 0 or π, whatever the sign of their zero.
         on_axis = imaginary == 0
         phase = (
             torch.atan2(imaginary, real.masked_fill(on_axis, 1)) + (on_axis & (real < 0)) * torch.pi
         )
-        x = self.convolutions(patches.flatten(1, 2).unsqueeze(1)).permute(0, 2, 3, 1)
+        x = self.convolutions(patches.flatten(1, 2)).permute(0, 3, 2, 1).contiguous()
         x = x.reshape(*patches.shape[:3], TOKEN) + self.spectral(torch.cat([magnitude, phase], -1))
         x = self.gather((x + self.location(self.sites)).flatten(0, 1))
         return self.norm(self.blocks(x.reshape(-1, patches.shape[1], WIDTH)))
@@ -127,22 +121,24 @@ class _Gather(nn.Module):
 
 class _RotaryAttention(Attention):
     freqs: Tensor
-    quarter_turn: Tensor
 
     def __init__(self) -> None:
         super().__init__(WIDTH, HEADS)
         pairs = WIDTH // HEADS // 2
         self.register_buffer("freqs", 1 / 10000 ** (torch.arange(pairs) / pairs))
-        # Maps each pair (a, b) to (-b, a). As a product this is far quicker than strided copies.
-        turn = torch.kron(torch.eye(pairs), torch.tensor([[0.0, -1.0], [1.0, 0.0]]))
-        self.register_buffer("quarter_turn", turn, persistent=False)
 
     def split(self, x: Tensor) -> tuple[Tensor, ...]:
-        q, k, v = super().split(x)
-        steps = torch.arange(x.shape[1], device=x.device)
-        angles = (steps[:, None, None] * self.freqs).repeat_interleave(2, -1)
-        cos, sin = angles.cos().to(q.dtype), angles.sin().to(q.dtype)
-        return *(torch.addcmul(t * cos, linear(t, self.quarter_turn), sin) for t in (q, k)), v
+        qk, v = self.qkv(x).unflatten(-1, (3 * HEADS, -1)).split(2 * HEADS, 2)
+        # One matrix per patch turns all pairs of values, far quicker than strided arithmetic.
+        turned = qk.transpose(0, 1).flatten(1, 2) @ self._rotations(x.shape[1])
+        return *turned.unflatten(1, (-1, 2, HEADS)).transpose(0, 1).unbind(2), v
+
+    def _rotations(self, n_patches: int) -> Tensor:
+        angles = torch.arange(n_patches, device=self.freqs.device)[:, None] * self.freqs
+        cos, sin = angles.cos(), angles.sin()
+        blocks = torch.stack([cos, sin, -sin, cos], -1).view(n_patches, -1, 2, 1, 2)
+        diagonal = torch.eye(len(self.freqs), device=self.freqs.device)[:, None, :, None]
+        return (blocks * diagonal).flatten(3).flatten(1, 2)
 
 
 class Head(nn.Module):

@@ -14,9 +14,10 @@ from torch import Tensor, nn
 from eegadapt_cli.backbones.checkpoints import Layout
 from eegadapt_cli.backbones.inputs import Input
 from eegadapt_cli.backbones.layers import use_quick_linears
+from eegadapt_cli.backbones.transformer import attend
 from eegadapt_cli.montage.standard import template
 
-PATCH, STRIDE, WIDTH = 200, 180, 512
+PATCH, STRIDE, WIDTH, HEADS = 200, 180, 512, 8
 CLIP = 15  # standard deviations, as in pretraining
 
 LAYOUT = Layout(ignored=(r"cls_query_token", r"final_layer\."))
@@ -35,8 +36,10 @@ class Encoder(nn.Module):
         self.mlp4d = nn.Sequential(nn.Linear(4, WIDTH, bias=False), nn.GELU(), nn.LayerNorm(WIDTH))
         self.ln = nn.LayerNorm(WIDTH)
         self.transformer = TransformerBackbone(
-            WIDTH, depth=22, heads=8, head_dim=64, mlp_dim=int(WIDTH * 2.66), geglu=True
+            WIDTH, depth=22, heads=HEADS, head_dim=64, mlp_dim=int(WIDTH * 2.66), geglu=True
         )
+        for attention, _ in self.transformer.layers:
+            attention.attend = _Attend()
         use_quick_linears(self)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -46,6 +49,14 @@ class Encoder(nn.Module):
             places = self.ln(self.fourier4d(places) + self.mlp4d(places))
         x = self.transformer(self.to_patch_embedding(patches).flatten(1, 2) + places)
         return x.unflatten(1, patches.shape[1:3])
+
+
+class _Attend(nn.Module):
+    """Stands in for braindecode's attention, whose backward pass is slow in bfloat16 on a CPU."""
+
+    def forward(self, qkv: Tensor) -> Tensor:
+        q, k, v = qkv.unflatten(-1, (3, HEADS, -1)).unbind(2)
+        return attend(q, k, v)
 
 
 def _in_mri_axes(positions: np.ndarray) -> Tensor:

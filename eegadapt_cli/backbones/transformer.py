@@ -11,7 +11,7 @@ def attend(
     q: Tensor,
     k: Tensor,
     v: Tensor,
-    dropout: Dropout,
+    dropout: Dropout | None = None,
     *,
     scale: float | None = None,
     causal: bool = False,
@@ -22,7 +22,7 @@ def attend(
     """
     q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
     n_queries, n_keys, width = q.shape[2], *k.shape[2:]
-    p = dropout.p if dropout.training else 0.0
+    p = dropout.p if dropout and dropout.training else 0.0
     mask = None
     if causal:
         mask = q.new_full((n_queries, n_keys), -torch.inf).triu(n_keys - n_queries + 1)
@@ -41,7 +41,8 @@ def attend(
             y = F.scaled_dot_product_attention(q, k, v, mask, scale=scale)
         else:
             scores = (q @ k.mT).mul_(scale or width**-0.5)
-            y = dropout((scores if mask is None else scores + mask).softmax(-1)) @ v
+            weights = (scores if mask is None else scores + mask).softmax(-1)
+            y = (dropout(weights) if dropout else weights) @ v
     return y.transpose(1, 2).to(given, memory_format=torch.contiguous_format).flatten(2)
 
 
