@@ -66,10 +66,10 @@ def _draw_cap(axes: "Axes", cap: Cap) -> None:
             style = ":" if channel in cap.bad else "-"
             axes.plot(*points[ends != 0].T, style, color="0.55", zorder=1)
     good = np.isin(electrodes.names, wiring(cap)[0].names)
-    size = 18 if crowded else 60
-    axes.scatter(*points[good].T, s=size, color=STYLES["measured"][1], label="in use")
+    size, (x, y) = 18 if crowded else 60, points.T
+    axes.scatter(x[good], y[good], s=size, color=STYLES["measured"][1], label="in use")
     if not good.all():
-        axes.scatter(*points[~good].T, s=size, color="black", marker="x", label="bad or flat")
+        axes.scatter(x[~good], y[~good], s=size, color="black", marker="x", label="bad or flat")
     for point, name in zip(points, electrodes.names, strict=True):
         _label(axes, name, point, *((3, 5.5) if crowded else (6, 8)))
 

@@ -94,7 +94,7 @@ class Recipe:
         if len(parts) > 1 and squash(parts[-1]) == "bridge":
             parts, bridge = parts[:-1], True
         steps = [ADAPTERS.resolve(part.strip()) for part in parts]
-        named = {ADAPTERS[step].stage: step for step in steps}
+        named: dict[str, str] = {ADAPTERS[step].stage: step for step in steps}
         spatial, recentring, layer = map(named.get, ("spatial", "recentring", "learned"))
         ordered = [step for step in (spatial, recentring, layer) if step]
         if steps != ordered:
