@@ -36,8 +36,9 @@ INCOMPARABLE = {
     "C": "Not comparable: the paper's released code reads eight of FACED's nine classes.",
 }
 PROTOCOL = (
-    "The paper's released code runs frozen encoders in train mode, passes native data through "
-    "128 Hz and gives every model one channel order. eegadapt does none of these.",
+    "The paper's released code, which may not be what produced its figures, runs frozen encoders "
+    "in train mode, passes native data through 128 Hz and gives every model one channel order. "
+    "eegadapt does none of these.",
     "Unless the settings say otherwise, eegadapt re-references to the average, runs Neuro-GPT at "
     "250 Hz and z-scores LUNA's input. The paper keeps the recorded reference and uses 256 Hz and "
     "min-max scaling.",

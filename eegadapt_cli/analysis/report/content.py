@@ -26,7 +26,7 @@ class Content:
     ) -> None:
         self.study, self.summary, self.store, self.paper_data = study, summary, store, paper_data
         self.labels = study.labels
-        self.palette = colours(cell.adapter for cell in study.cells)
+        self.palette = colours(study.cells)
         datasets = grouped(study.cells, lambda cell: self.labels.dataset(cell.condition))
         self.datasets = {n: cells for n, cells in datasets.items() if any(c.seeds for c in cells)}
 

@@ -7,7 +7,7 @@ longer than the rest of the report.
 import io
 import textwrap
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle
 
@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from eegadapt_cli.adapters.registry import PAPER_ADAPTERS
+from eegadapt_cli.analysis.cells import Cell
 from eegadapt_cli.analysis.report.document import one_line
 from eegadapt_cli.progress import notice
 
@@ -54,10 +55,12 @@ def styled() -> Iterator[None]:
         yield
 
 
-def colours(adapters: Iterable[str]) -> dict[str, str]:
-    """Give each adapter a colour. The paper's five keep theirs, also with a bridge."""
+def colours(cells: Sequence[Cell]) -> dict[str, str]:
+    """Give each adapter a colour. A bridge changes it only where both forms compete."""
     known = dict(zip(PAPER_ADAPTERS, _COLOURS, strict=True))
-    names = {adapter: adapter.removesuffix("+bridge") for adapter in adapters}
+    names = {cell.adapter: cell.adapter.removesuffix("+bridge") for cell in cells}
+    ran = {(cell.condition, cell.adapter) for cell in cells}
+    names |= {adapter: adapter for where, adapter in ran if (where, names[adapter]) in ran}
     known |= zip(sorted(set(names.values()) - known.keys()), cycle(_MORE_COLOURS), strict=False)
     return {adapter: known[name] for adapter, name in names.items()}
 
@@ -97,6 +100,11 @@ def legend_height(entries: int) -> float:
 
 def legend(figure: Figure, palette: dict[str, str]) -> None:
     """Name the adapters' colours along the bottom, in `legend_height` inches."""
+    palette = {
+        adapter: colour
+        for adapter, colour in sorted(palette.items())
+        if not adapter.endswith("+bridge") or palette.get(adapter.removesuffix("+bridge")) != colour
+    }
     figure.legend(
         [Line2D([], [], color=colour, linewidth=3) for colour in palette.values()],
         [short(adapter, 26) for adapter in palette],

@@ -19,10 +19,10 @@ _MOST_NUMBERS = 250  # in one grid; more of them are neither legible nor quick t
 def confusion_figure(matrices: Mapping[str, np.ndarray], classes: Sequence[str]) -> Figure:
     """Draw confusion matrices, by title, as percent of each true class."""
     n = len(classes)
-    names = [f"{short(name, 16)}  {number}" for number, name in enumerate(classes, 1)]
+    names = [f"{short(name, 16)} ({number})" for number, name in enumerate(classes, 1)]
     margin = 0.15 + 0.9 * CHARACTER * max(map(len, names))
     side = float(np.clip(0.24 * n, 1.15, 4))
-    width, height = max(side + 0.3, 1.75), side + 0.85
+    width, height = max(side + 0.25, 1.55), side + 0.85
     across = max(1, min(len(matrices), int((WIDTH - margin) / width)))
     figure, axes = sheet(margin + across * width, -(-len(matrices) // across) * height)
     step = side / n

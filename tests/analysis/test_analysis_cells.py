@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+from made_runs import exact, made, seeds
+from sklearn import metrics as sk
+
+from eegadapt_cli.analysis import metrics
+from eegadapt_cli.analysis.cells import cells
+from eegadapt_cli.cli.results import print_cells
+
+
+@pytest.mark.filterwarnings("ignore:y_pred contains classes")
+@pytest.mark.parametrize("seed", range(8))
+def test_metrics_equal_scikit_learn(seed):
+    generator = np.random.default_rng(seed)
+    labels = generator.choice([0, 1, 3], 60, p=[0.6, 0.3, 0.1])
+    predicted = np.where(
+        generator.random(60) < 0.5, labels, generator.integers(0, 3 + seed % 2, 60)
+    )
+    counts = metrics.confusion(labels, predicted, 5)
+    assert (counts == sk.confusion_matrix(labels, predicted, labels=range(5))).all()
+    assert [metrics.balanced_accuracy(counts), metrics.macro_f1(counts), metrics.kappa(counts)] == (
+        pytest.approx(
+            [
+                sk.balanced_accuracy_score(labels, predicted),
+                sk.f1_score(labels, predicted, average="macro"),
+                sk.cohen_kappa_score(labels, predicted),
+            ]
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"weights": "random"},
+        {"weights_id": "new"},
+        {"data_id": "new"},
+        {"epochs": 3},
+        {"bridge": True},
+    ],
+)
+def test_runs_that_differ_are_never_pooled(other):
+    found = cells([made(0.6, seed=0), made(0.8, seed=1, **other)])
+    assert sorted(cell.mean for cell in found) == pytest.approx([0.6, 0.8])
+
+
+def test_a_failed_run_is_no_score():
+    failed = made(seed=1, status="failed")
+    (cell,) = cells([made(0.6), failed, made(seed=2, status="missing")])
+    assert (cell.scores, cell.planned, cell.complete) == ({0: 0.6}, [0, 1, 2], False)
+    assert metrics.run_row(failed)["balanced_accuracy"] is None
+
+
+def test_folds_merge_over_their_windows_and_only_when_all_are_done():
+    (cell,) = cells(
+        [
+            made(test=exact(0.9, "abc"), folds=2, fold=0),
+            made(test=exact(0.5, "d"), folds=2, fold=1),
+            made(test=exact(1.0, "abc"), folds=2, fold=0, seed=1),
+        ]
+    )
+    assert cell.scores == {0: pytest.approx(0.8)}
+    assert not cell.complete
+
+
+def test_a_search_is_decided_on_validation_within_each_fold():
+    search = {"search": "lr=0.1|0.2", "folds": 2}
+    (cell,) = cells(
+        [
+            made(test=exact(0.5, "a"), val=0.7, lr=0.1, fold=0, **search),
+            made(test=exact(0.9, "a"), val=0.6, lr=0.2, fold=0, **search),
+            made(test=exact(0.9, "b"), val=0.5, lr=0.1, fold=1, **search),
+            made(test=exact(0.6, "b"), val=0.9, lr=0.2, fold=1, **search),
+        ]
+    )
+    assert [run.spec.lr for run in cell.runs] == [0.1, 0.2]
+    assert cell.mean == pytest.approx(0.55)
+
+
+def test_a_candidate_cannot_win_on_the_one_seed_that_survived():
+    search = {"search": "lr=0.1|0.2"}
+    lucky = [made(0.9, lr=0.2, **search), made(seed=1, lr=0.2, status="failed", **search)]
+    (cell,) = cells(seeds([0.6, 0.6], lr=0.1, **search) + lucky)
+    assert cell.mean == pytest.approx(0.6)
+    assert not cell.complete
+
+
+def test_the_table_marks_cells_and_fits_80_columns(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    shared = {"dataset": "[red]", "weights": "random", "simulated": True}
+    print_cells(
+        [
+            *seeds([0.6, 0.7], adapter="kriging+riemannian", **shared),
+            made(adapter="native", input_id="x", **shared),
+            made(adapter="ssi", input_id="x", **shared),
+            made(adapter="omneeg", test={"a": ((5, 0), (5, 0))}, **shared),
+            made(adapter="conv1d", status="failed", **shared),
+        ]
+    )
+    out = capsys.readouterr().out
+    rows = {line.split()[3]: line.split()[4:] for line in out.splitlines() if "(random)" in line}
+    assert rows == {
+        "conv1d": ["failed", "0/1", "su!"],
+        "kriging+riemannian": ["65.0", "±", "7.1", "2/2", "sur"],
+        "native": ["60.0", "1/1", "su"],
+        "omneeg": ["50.0", "1/1", "suc"],
+        "ssi": ["60.0", "1/1", "su="],
+    }
+    assert out.startswith("[red]")
+    assert max(map(len, out.splitlines())) <= 80
