@@ -47,6 +47,7 @@ class _OneDnnLinear(torch.autograd.Function):
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if not weight.T.is_contiguous():
         weight = weight.contiguous()  # other strides send oneDNN to its slow reference code
+    bias = None if bias is None else bias.contiguous()  # its strides would be ignored
     return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
 
 
