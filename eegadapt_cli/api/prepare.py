@@ -140,6 +140,8 @@ def _listed_sources(
         if not isinstance(own, str | None):
             own = [str(item) for item in own] if isinstance(own, Iterable) else str(own)
         if isinstance(recording, str | os.PathLike):
+            if isinstance(own, list):
+                raise UsageError(f"{recording} takes one label, or none to use its events.")
             file = Path(recording).expanduser()
             sources.append(Source(path=file, subject=str(person), label=own, split=split))
         else:

@@ -1,6 +1,7 @@
 """A table of recordings, as a lab types it."""
 
 from collections.abc import Iterable
+from difflib import get_close_matches
 from pathlib import Path
 
 from eegadapt_cli.datasets.source import Source
@@ -20,6 +21,9 @@ def manifest_sources(path: Path) -> list[Source]:
     if not rows:
         raise UsageError(f"{path} lists no recording below its header.")
     if unknown := [name for name in rows[0] if name not in ("path", "subject", *_OPTIONAL)]:
+        for column in ("label", "split"):
+            if not rows[0][column] and (near := get_close_matches(column, unknown, 1, 0.8)):
+                raise UsageError(f"{path} has the column '{near[0]}'. Did you mean '{column}'?")
         notice(f"Columns of {path.name} that are not used: {listed(unknown)}.")
     needed = ["path", "subject", *["label"] * any(row["label"] for row in rows)]
     for column in needed:

@@ -12,8 +12,6 @@ from eegadapt_cli.errors import UsageError
 from eegadapt_cli.identity import digest
 from eegadapt_cli.store.atomic import new_file
 
-Object = BaseRaw | mne.BaseEpochs
-
 
 def _bare_info(info: mne.Info) -> mne.Info:
     """Copy the channels, and nothing about the person or the day."""
@@ -34,7 +32,7 @@ def end_to_end(epochs: mne.BaseEpochs) -> BaseRaw:
 
 def object_source(
     folder: Path,
-    recording: Object,
+    recording: BaseRaw | mne.BaseEpochs,
     subject: str,
     label: str | Sequence[str] | None,
     split: Split | None,
@@ -52,6 +50,8 @@ def object_source(
         copied = mne.Annotations(onsets, marks.duration, marks.description, None, marks.ch_names)
         raw.set_annotations(copied, verbose="error")
         return Source(path=_saved(folder, raw), subject=subject, label=label, split=split)
+    if not isinstance(recording, mne.BaseEpochs):
+        raise UsageError(f"A recording is a path, a Raw or Epochs, not {type(recording).__name__}.")
     raw = end_to_end(recording)
     size, count = len(recording.times), len(recording.events)
     if label is None:

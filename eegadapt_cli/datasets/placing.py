@@ -57,7 +57,7 @@ def _wanted(events: list[Event], asked: Iterable[str] | None) -> dict[str, str]:
     present = {event.name for event in events}
     if asked is None:
         return {name: name for name in present}
-    wanted = {}
+    wanted: dict[str, str] = {}
     for typed in asked:
         plain = _plain(typed)
         near = [name for name in present if plain in (_plain(name), _plain(name.split("/")[-1]))]

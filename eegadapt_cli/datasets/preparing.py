@@ -206,7 +206,8 @@ def _copies(checked: Sequence[Checked]) -> Iterator[tuple[int, int]]:
     sketches = np.array([item.findings.sketch for item in checked], np.float32)
     for start in range(0, len(checked), 256):
         alike = sketches[start : start + 256] @ sketches[start:].T > _SAME_SIGNAL
-        yield from (np.argwhere(np.triu(alike, 1)) + start).tolist()
+        for row, column in np.argwhere(np.triu(alike, 1)).tolist():
+            yield start + row, start + column
 
 
 def _without_copies(checked: Sequence[Checked]) -> tuple[list[Checked], list[str]]:

@@ -60,9 +60,9 @@ def scan(read: Read, n_channels: int, n_times: int, sfreq: float) -> Quality:
         for row in np.flatnonzero(absent.any(axis=1)):
             missing[row].append(_runs(absent[row]) + start)
         same = data[:, 1:] == data[:, :-1]
-        for row in np.flatnonzero(
-            _cells(same, max(1, (shortest - 1) // 2)).all(axis=2).any(axis=1)
-        ):
+        # Such a stretch covers a whole cell of half its length; few channels have one.
+        still = np.asarray(_cells(same, (shortest - 1) // 2).all(axis=2))
+        for row in np.flatnonzero(still.any(axis=1)):
             runs = _runs(same[row]) + np.array([start, start + 1])
             flat[row].append(runs[runs[:, 1] - runs[:, 0] >= shortest])
         seconds = _cells(data[:, :piece], second)[:, -(start // second) % every :: every]

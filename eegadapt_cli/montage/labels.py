@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from eegadapt_cli.montage.standard import site_name
 from eegadapt_cli.names import squash
@@ -47,6 +48,7 @@ class Label:
         return self.name if self.site else squash(self.text)
 
 
+@lru_cache(maxsize=4096)
 def parse_label(label: str) -> Label:
     """Strip a label of padding, a leading `EEG` and a common reference, and find its sites."""
     text = _REFERENCE.sub("", _PREFIX.sub("", label.strip(" .\t\0"))).strip(" .") or label
@@ -62,6 +64,7 @@ def electrode_name(label: str) -> str | None:
     return None if parsed.bipolar else parsed.site
 
 
+@lru_cache(maxsize=4096)
 def other_kind(label: str) -> str | None:
     """Return the kind of signal, if the label says that it is no EEG."""
     text = parse_label(label).text.upper()

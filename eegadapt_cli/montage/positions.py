@@ -93,7 +93,9 @@ def place(points: Mapping[str, np.ndarray], origin: str) -> dict[str, Position]:
         return {}
     named = [row for row, label in enumerate(labels) if label.site]
     if len({tuple(point) for point in cloud[named]}) < 3:
-        centre, radius = fit_sphere(cloud)
+        # Fiducials and other extra rows of a file are not on the cap.
+        numbered = cloud[[label.text[-1:].isdigit() for label in labels]]
+        centre, radius = fit_sphere(numbered if len(np.unique(numbered, axis=0)) > 3 else cloud)
         cloud = (cloud - centre) * HEAD_RADIUS / radius
     else:
         sites = np.array([template()[labels[row].name] for row in named])

@@ -88,7 +88,9 @@ def resolve_labels(
             first, second = (_site(name, positions) for name in (label.site, label.against))
             channels[index] = Channel(name=f"{first.name}-{second.name}", pair=(first, second))
         elif bipolar or label.bipolar:
-            reasons[index] = "not a pair, as the others are" if bipolar else "a lone bipolar pair"
+            reasons[index] = (
+                "not a pair, as the others are" if bipolar else "a pair, unlike the others"
+            )
         elif label.site:
             channels[index] = _site(label.site, positions)
         else:

@@ -126,7 +126,7 @@ def test_numbered_channels_work_without_positions_and_take_a_file(tmp_path, patt
     assert "--montage" in bare.notes[0]
     rows = zip(names, positions(standard_cap(NAMES)) * 1000, strict=True)
     text = "".join(f"{n};{x:.2f};{y:.2f};{z:.2f}\n".replace(".", ",") for n, (x, y, z) in rows)
-    (tmp_path / "cap.csv").write_text(f"Label;X;Y;Z\n{text}")
+    (tmp_path / "cap.csv").write_text(f"Label;X;Y;Z\n{text}Total;300;-200;900")
     placed = examine(raw, montage=tmp_path / "cap.csv")
     assert placed.cap.names == tuple(names)
     assert np.abs(positions(placed.cap) - positions(standard_cap(NAMES))).max() < 0.02

@@ -90,6 +90,7 @@ def test_a_spreadsheets_manifest_equals_a_clean_one(cli, tmp_path):
     [
         ("file,subject\na.fif,S", "no column path"),
         ("path,subject", "lists no recording"),
+        ("path,subject,spilt\na,S,test", "Did you mean 'split'"),
         ("path,subject,label\na,S,x\nb,S,", "line 3: the label is empty"),
         ("path,subject\na,S1\nb,s1", "'S1' on line 2 but 's1' on line 3"),
         ("path,subject\na,007\nb,7", "'007' on line 2 but '7' on line 3"),
