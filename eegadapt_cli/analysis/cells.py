@@ -190,7 +190,7 @@ def _name(cell: Cell) -> tuple[object, ...]:
 
 def same_input(cells: Iterable[Cell]) -> dict[Cell, Cell]:
     """Map each cell that repeats another's input to the one that counts: the fullest."""
-    repeats = {}
+    repeats: dict[Cell, Cell] = {}
     known = (cell for cell in cells if cell.inputs)
     for group in grouped(known, lambda cell: (cell.condition, cell.inputs)).values():
         first, *rest = sorted(group, key=lambda cell: (-len(cell.seeds), _name(cell)))

@@ -32,7 +32,7 @@ def comparisons(study: Study, fdr: float) -> list[dict[str, Any]]:
             "significant": p_adjusted is not None and p_adjusted <= fdr,
             "best_marks": study.labels.marks(best),
             "runner_up_marks": study.labels.marks(second),
-            "subjects": study.over_subjects(best, second),
+            "subjects": study.over_shared_seeds(best, second),
             "notes": _notes(best, second, test),
         }
         for (best, second), test, p_adjusted in zip(pairs, tests, adjusted, strict=True)

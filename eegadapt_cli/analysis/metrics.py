@@ -53,7 +53,7 @@ def one_class(confusion: ArrayLike) -> bool:
 def subject_confusions(result: Result) -> dict[str, np.ndarray]:
     """Return the confusion matrix of each test subject that has windows."""
     matrices = np.array(list(result.test.values()))
-    kept = matrices.any((1, 2))
+    kept = matrices.sum((1, 2))
     return {s: m for s, m, keep in zip(result.test, matrices, kept, strict=True) if keep}
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -66,10 +67,10 @@ def _speller(resolve: Callable[[str], str] = str) -> Callable[[str], str]:
     @cache
     def spell(name: str) -> str:
         try:
-            name = resolve(name)
+            name = resolve(unicodedata.normalize("NFKC", name))
         except UsageError:
             name = " ".join(name.split())
-        return seen.setdefault(name.casefold(), name)
+        return seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
 
     return spell
 

@@ -20,7 +20,9 @@ class Study:
         self.labels = Labels(self.cells)
         self.scored = [cell for cell in self.cells if cell.seeds]
         self.ranked = distinct(self.cells)
-        self.subjects = {cell: counts for cell in self.scored if (counts := Subjects.of(cell))}
+        self.subjects = {
+            cell: counts for cell in self.scored if (counts := Subjects.of(cell.chosen))
+        }
         self.groups = self._groups()
 
     def interval(self, cell: Cell) -> tuple[float, float] | None:
@@ -32,6 +34,14 @@ class Study:
         if first in self.subjects and second in self.subjects:
             return self.subjects[first].minus(self.subjects[second])
         return None
+
+    def over_shared_seeds(self, first: Cell, second: Cell) -> dict[str, Any] | None:
+        """The same from the seeds that both cells have, to go with a test paired by seed."""
+        shared = first.seeds.keys() & second.seeds.keys()
+        if not shared or first.seeds.keys() == second.seeds.keys():
+            return self.over_subjects(first, second)
+        a, b = (Subjects.of(t for t in c.chosen if t.seed in shared) for c in (first, second))
+        return a.minus(b) if a and b else None
 
     def _groups(self) -> dict[Condition, str]:
         """Name the group of each condition: the same weights, kind of data and settings.

@@ -1,5 +1,6 @@
 """How a score would vary with other test subjects, which seeds cannot tell."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -7,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from eegadapt_cli.analysis.cells import TIE, Cell
+from eegadapt_cli.analysis.cells import TIE
 from eegadapt_cli.analysis.metrics import mean_recall
+from eegadapt_cli.analysis.trials import Trial
 
 RESAMPLES = 4000
 
@@ -22,10 +24,10 @@ class Subjects:
     totals: np.ndarray
 
     @classmethod
-    def of(cls, cell: Cell) -> "Subjects | None":
-        """Return the counts of a cell, unless it comes from a table or has no score."""
+    def of(cls, trials: Iterable[Trial]) -> "Subjects | None":
+        """Return the counts of some trials, unless they come from a table."""
         counts: dict[str, Any] = {}
-        for trial in cell.chosen:
+        for trial in trials:
             for name, matrix in trial.subjects.items():
                 counts[name] = counts.get(name, 0) + matrix
         if not counts:
@@ -85,9 +87,11 @@ class Subjects:
         The bootstrap's percentiles would be too narrow for the few subjects of an EEG study.
         """
         sizes = np.unique(self._strata, return_counts=True)[1]
-        if sizes.min() < 2 or len(resampled) < RESAMPLES / 40:
-            return None
         freedom = len(self.names) - len(sizes)
+        if sizes.min() < 2 or freedom < 2 or len(resampled) < RESAMPLES / 40:
+            return None
+        if resampled.std() < TIE:  # a few equal counts do not show that people never differ
+            return None
         error = resampled.std() * np.sqrt(len(self.names) / freedom)
         half = float(stats.t.ppf(0.975, freedom) * error)
         return max(estimate - half, lowest), min(estimate + half, 1)

@@ -7,7 +7,7 @@ from eegadapt_cli.analysis.cells import Cell, by_condition, grouped
 from eegadapt_cli.analysis.comparisons import comparisons
 from eegadapt_cli.analysis.controls import controls
 from eegadapt_cli.analysis.gaps import gaps
-from eegadapt_cli.analysis.labels import recentres
+from eegadapt_cli.analysis.labels import counted, recentres
 from eegadapt_cli.analysis.metrics import kappa, macro_f1
 from eegadapt_cli.analysis.ranks import friedman_tests, within_one_point
 from eegadapt_cli.analysis.study import Study
@@ -82,6 +82,12 @@ def _notes(study: Study, summary: dict[str, Any]) -> list[str]:
         notes.append("No probe and SFT cells share data, model, weights, adapter and settings.")
     if not study.subjects:
         notes.append("There are no counts per subject, so there are no intervals over subjects.")
+    if bare := [cell for cell in study.subjects if not study.interval(cell)]:
+        notes.append(
+            f"No interval over subjects for {counted(len(bare), 'cell')}: it needs three test "
+            "subjects whose scores differ, and two per class where each has one class. "
+            "`train --folds K` tests every subject."
+        )
     mixed = [c for c in study.scored if len({r.result.precision for r in c.runs if r.result}) > 1]
     if mixed:
         where = listed(map(labels.cell, mixed), 3)

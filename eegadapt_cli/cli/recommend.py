@@ -1,5 +1,7 @@
 """`eegadapt recommend`."""
 
+from collections.abc import Sequence
+
 from eegadapt_cli.cli.options import (
     ChannelsOption,
     DatasetOption,
@@ -79,7 +81,7 @@ def _print_choice(choice: Row) -> None:
     print_table(rows, right=("validation %", "p"))
 
 
-def _print_rules(rules: list[Row]) -> None:
+def _print_rules(rules: Sequence[Row]) -> None:
     notes = list(dict.fromkeys(note for rule in rules for note in rule["notes"]))
     rows = [
         {

@@ -69,10 +69,11 @@ def hostile(cli):
 
 def test_html_has_every_part_and_loads_nothing(cli, report):
     simulated = {"simulated": True}
+    people = exact(0.73, "a") | exact(0.77, "b") | exact(0.75, "cd")
     store(
         cli.workspace,
         [
-            *seeds([0.7, 0.8], adapter="riemannian", **simulated),
+            *seeds([0.7, 0.8], test=people, adapter="riemannian", **simulated),
             *seeds([0.6, 0.6], **simulated),
             *seeds([0.5, 0.6], regime="sft", **simulated),
             made(adapter="conv1d", status="failed", **simulated),

@@ -41,9 +41,10 @@ def test_a_table_as_people_save_it(read, text):
     assert read(text) == read(table())
 
 
-def test_unknown_names_are_kept(read):
-    (entry,) = read(table(model="My Net").replace("ssi", "ours"))["comparisons"]
-    assert (entry["model"], entry["best"]) == ("My Net", "ours")
+def test_unknown_names_keep_their_first_spelling(read):
+    text = table(model="My Nét").replace("ssi", "ours").replace("Nét,conv1d", "ne\u0301t.,conv1d")
+    (entry,) = read(text)["comparisons"]
+    assert (entry["model"], entry["best"]) == ("My Nét", "ours")
 
 
 @pytest.mark.parametrize("empty", ["", "NaN", "NA"])

@@ -212,9 +212,25 @@ def test_intervals_of_six_subjects_cover_the_truth(per_subject):
     assert 0.91 <= np.mean(covered) <= 0.985
 
 
-def test_one_subject_of_a_class_gives_no_interval():
-    test = drawn(0.7, 2, 3, np.random.default_rng(0), per_subject=True)
-    assert analysed([made(test=test)])["cells"][0]["interval_low"] is None
+@pytest.mark.parametrize(
+    "test",
+    [
+        drawn(0.7, 2, 3, np.random.default_rng(0), per_subject=True),
+        exact(0.6, "a") | exact(0.7, "b"),
+        exact(0.9, "abc"),
+    ],
+    ids=["one of a class", "two", "all equal"],
+)
+def test_too_few_subjects_give_no_interval_and_no_verdict(test):
+    found = analysed([made(test=test)])
+    assert found["cells"][0]["interval_low"] is None
+    assert found["controls"][0]["against"][0]["verdict"] == "unclear"
+    assert any("No interval" in note for note in found["notes"])
+
+
+def test_subjects_are_compared_on_the_shared_seeds():
+    (entry,) = analysed(seeds([0.7, 0.7, 1.0]), seeds([0.6, 0.6], adapter="conv1d"))["comparisons"]
+    assert (entry["difference"], entry["subjects"]["difference"]) == pytest.approx((0.1, 0.1))
 
 
 def test_controls_are_chosen_on_validation_and_share_the_subjects():
@@ -224,7 +240,7 @@ def test_controls_are_chosen_on_validation_and_share_the_subjects():
             made(test=people(SIX), val=0.7),
             made(test=people(SIX + 0.2), val=0.6, adapter="conv1d"),
             made(test=people(SIX[::-1]), weights="random"),
-            made(test=people(SIX + 0.1), val=0.8, adapter="native", **baseline),
+            made(test=people(SIX[::-1] + 0.1), val=0.8, adapter="native", **baseline),
             made(test=people(SIX - 0.1), val=0.5, **baseline),
             made(0.5, val=0.99, data_id="other", **baseline),
         ]

@@ -104,7 +104,7 @@ class Content:
             "median run on validation. The dot is the epoch that was tested."
         )
         simulated = f" {MARKS['s']}" * cells[0].simulated
-        return drawing and Figure(f"curves {name}", caption + simulated, drawing)
+        return Figure(f"curves {name}", caption + simulated, drawing) if drawing else None
 
     def _confusions(self, name: str, cells: list[Cell]) -> Figure:
         shown, which = self._detailed(cells)

@@ -71,9 +71,8 @@ def _plot(
     """Draw curves from epoch 1 into a box (left, top, width, height), with a dot on each."""
     left, top, width, height = box
     values, last = np.concatenate(curves), max(2, *map(len, curves))
-    levels = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(
-        values.min() * 0.999, values.max() + 1e-3
-    )
+    pad = max(0, 0.02 * values.max() + 1e-3 - np.ptp(values))  # so that noise looks flat
+    levels = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(values.min() - pad, values.max() + pad)
 
     def place(epochs: Any, values: Any) -> np.ndarray:
         xs = np.interp(epochs, (1, last), (left, left + width))
@@ -84,7 +83,7 @@ def _plot(
     axes.add_collection(LineCollection(rules, colors=RULE, linewidths=0.6), autolim=False)
     axes.add_collection(LineCollection(lines, colors=shades, linewidths=1.2), autolim=False)
     dots = np.array([line[epoch] for line, epoch in zip(lines, marked, strict=True)])
-    axes.scatter(*dots.T, s=14, c=shades, linewidths=0, zorder=3)
+    axes.scatter(dots[:, 0], dots[:, 1], s=14, c=shades, linewidths=0, zorder=3)
     for level, rule in zip(levels, rules, strict=True):
         axes.text(left - 0.07, rule[0, 1], f"{level:.4g}", ha="right", va="center", **_SMALL)
     axes.text(left, top + height + 0.15, "1", ha="center", **_SMALL)

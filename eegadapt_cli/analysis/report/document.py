@@ -73,7 +73,7 @@ Block = str | Table | Figure | Items | Commands | Part
 class Document:
     title: str
     lead: Sequence[Block]
-    sections: dict[str, Sequence[Block]]
+    sections: dict[str, list[Block]]
 
     @property
     def figures(self) -> list[Figure]:

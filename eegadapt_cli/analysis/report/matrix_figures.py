@@ -50,7 +50,7 @@ def subjects_figure(scores: Mapping[str, Mapping[str, float]]) -> Figure:
     values = np.array(
         [[row.get(subject, np.nan) for subject in subjects] for row in scores.values()]
     )
-    titles = [short(title.replace("\n", ", "), 50) for title in scores]
+    titles = [short(title.replace("\n", ", "), 66) for title in scores]
     margin = 0.15 + CHARACTER * max(map(len, titles))
     step = min(0.42, (WIDTH - margin - 0.1) / len(subjects))
     names = [short(subject, 14) for subject in subjects]
@@ -145,8 +145,10 @@ def _heads(
     nose = np.array([(-0.14, -0.99), (0, -1.13), (0.14, -0.99)])
     lines = [centre + radius * shape for centre in centres for shape in (outline, nose)]
     axes.add_collection(LineCollection(lines, colors=MUTED, linewidths=0.6))
+    xs, ys = (centres[:, None] + radius * points).reshape(-1, 2).T
     axes.scatter(
-        *(centres[:, None] + radius * points).reshape(-1, 2).T,
+        xs,
+        ys,
         c=weights.ravel(),
         s=min(55, 900 / len(points)),
         cmap="RdBu_r",

@@ -36,7 +36,7 @@ def reproduction(study: Study, fdr: float) -> list[Block]:
 
 def train_commands(cells: Sequence[Cell]) -> list[str]:
     """Return `train` commands for these cells, joining adapters and regimes into lists."""
-    grids = {}
+    grids: dict[tuple[tuple[str, ...], str], list[str]] = {}
     for options, members in grouped(cells, _options).items():
         regimes = grouped(members, lambda cell: cell.condition.regime)
         for regime, rivals in regimes.items():

@@ -34,7 +34,7 @@ def seeds_figure(study: Study, cells: Sequence[Cell], palette: dict[str, str]) -
     regimes = grouped(
         cells, lambda c: "baselines" if _plain_baseline(c) else labels.regime(c.condition)
     )
-    panels = sorted(regimes.items(), key=lambda item: (item[0] == "baselines", item[0]))
+    panels = sorted(regimes.items(), key=lambda item: (item[1][0].weights == "none", item[0]))
     across = min(2, len(panels))
     rows = [panels[start : start + across] for start in range(0, len(panels), across)]
     heights = [_ROW * max(len(c) + len(by_condition(c)) for _, c in row) for row in rows]

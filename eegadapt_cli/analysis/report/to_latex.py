@@ -56,7 +56,7 @@ _ESCAPES = {
 _IN_T1 = re.compile(
     r"[ -~\xa1-\xff“”‘’–—…ĂăĄąĆćČčĎďĐđĘęĚěĞğİıĹĺĽľŁłŃńŇňŐőŒœŔŕŘřŚśŞşŠšŢţŤťŮůŰűŹźŻżŽž]"
 )
-_LINE = 100  # characters of a table's row that fit the page
+_LINE = 110  # characters of a table's row that fit the page
 
 
 def to_latex(document: Document, files: Mapping[Figure, str]) -> str:
@@ -113,13 +113,16 @@ def _table(table: Table) -> str:
     columns, body = table.columns, table.body
     lengths = [
         [
-            max(len(v.text) + len(v.marks), *(0.85 * len(line) for line in v.detail.split("\n")))
+            max(
+                len(v.text) * (1.15 if v.bold else 1) + len(v.marks),
+                *(0.85 * len(line) for line in v.detail.split("\n")),
+            )
             for v in row
         ]
         for row in body
     ]
     widths = (
-        np.array([*lengths, [max(map(len, c.split())) for c in columns]]).max(0).clip(3, 45) + 3
+        np.array([*lengths, [max(map(len, c.split())) for c in columns]]).max(0).clip(3, 45) + 4
     )
     shares = widths / max(widths.sum(), _LINE)
     layout = "".join(
@@ -129,7 +132,7 @@ def _table(table: Table) -> str:
     )
     return "\n".join(
         [
-            rf"{{\footnotesize\begin{{longtable}}[l]{{{layout}}}",
+            rf"{{\scriptsize\begin{{longtable}}[l]{{{layout}}}",
             rf"\toprule {' & '.join(map(_text, columns))} \\ \midrule\endhead",
             *(rf"{' & '.join(map(_value, row))} \\" for row in body),
             r"\bottomrule\end{longtable}\setlength{\parskip}{0pt}",
@@ -142,5 +145,5 @@ def _table(table: Table) -> str:
 def _value(value: Value) -> str:
     text = rf"\textbf{{{_text(value.text)}}}" if value.bold else _text(value.text)
     marks = rf"\textsuperscript{{{_text(value.marks)}}}" if value.marks else ""
-    details = (rf"\par{{\scriptsize {_text(line)}}}" for line in value.detail.splitlines())
+    details = (rf"\par{{\tiny {_text(line)}}}" for line in value.detail.splitlines())
     return text + marks + "".join(details)
