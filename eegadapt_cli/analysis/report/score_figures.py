@@ -60,7 +60,7 @@ def _limits(study: Study, cells: Sequence[Cell]) -> tuple[float, float]:
     scores = [score for cell in cells for score in cell.scores.values()]
     scores += [cell.chance for cell in cells if cell.chance]
     ends = scores + [end for cell in cells for end in study.interval(cell) or ()]
-    low, high = max(min(ends), min(scores) - 0.1), min(max(ends), max(scores) + 0.1)
+    low, high = max(min(ends), min(scores) - 0.2), min(max(ends), max(scores) + 0.2)
     return 100 * low - 2, 100 * high + 2
 
 
