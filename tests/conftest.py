@@ -9,6 +9,10 @@ from eegadapt_cli.cli.app import app
 
 ROOT = Path(__file__).parent.parent
 
+# One core per test process. Tests of workers ask for more.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["EEGADAPT_WORKERS"] = "1"
+
 
 @pytest.fixture(scope="session")
 def data():
@@ -35,6 +39,11 @@ class Cli:
     def json(self, *args, code=0):
         return json.loads(self(*args, "--format", "json", code=code).stdout)
 
+    def train(self, options, *more, code=0):
+        """Train briefly on one thread, from random weights unless told otherwise."""
+        defaults = "--weights random --epochs 2 --threads 1"
+        return self.json("train", *defaults.split(), *options.split(), *more, code=code)
+
     def error(self, *args, code=1):
         return self(*args, code=code).stderr
 
@@ -42,3 +51,18 @@ class Cli:
 @pytest.fixture
 def cli(tmp_path):
     return Cli(tmp_path / "workspace")
+
+
+@pytest.fixture(scope="session")
+def lab(tmp_path_factory):
+    """The manifest of a few generated recordings on the 10-20 cap."""
+    from made_lab import write_lab
+
+    return write_lab(tmp_path_factory.mktemp("lab"))
+
+
+@pytest.fixture
+def ready(cli, lab):
+    """A `cli` whose workspace has the dataset `lab`."""
+    cli("prepare", "lab", "--manifest", lab, "--window", 2)
+    return cli

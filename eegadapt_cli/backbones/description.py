@@ -35,7 +35,6 @@ class Backbone:
     stride: int = 1  # it takes `min_times` samples plus a multiple of this
     max_times: int | None = None
     regime: str | None = None  # the only regime of a baseline
-    weight_bytes: float = 2e7  # of the encoder in float32
     # Rough costs per channel and second of input, to plan workers and estimate a study.
     gflop: float = 0.01  # forward pass
     feature_bytes: float = 1e3

@@ -71,7 +71,7 @@ def _located(
     if positions is None:
         from eegadapt_cli.montage.standard import standard_cap
 
-        positions = [channel.position for channel in standard_cap(names).channels]
+        positions = np.array([channel.position for channel in standard_cap(names).channels])
     points = np.array(positions, np.float32)
     if points.shape != (len(names), 3) or not np.isfinite(points).all():
         raise UsageError(

@@ -37,10 +37,10 @@ def load_encoder(
     model = MODELS.resolve(model)
     backbone = MODELS[model]
     given = describe_input(backbone, n_times, channels, positions)
-    if weights != "random":
-        state = read_checkpoint(model, checkpoint_path(model) if weights == "hub" else weights)
-    else:
+    if weights == "random":
         state = random_state(model) if backbone.checkpoint else None
+    else:
+        state = read_checkpoint(model, checkpoint_path(model) if weights == "hub" else weights)
     with _control_generator():
         encoder = _build(backbone, given, state)
     if backbone.vocabulary is not None or backbone.needs_positions:

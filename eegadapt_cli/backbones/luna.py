@@ -86,7 +86,7 @@ def _encode(positions: Tensor) -> Tensor:
 
 
 class _Gather(nn.Module):
-    """(patches, channels, 64) -> (patches, 4, 64): the queries attend to channels, then each other."""
+    """(patches, channels, 64) -> (patches, 4, 64): queries attend to channels, then each other."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -67,6 +67,7 @@ class Encoder(nn.Module):
     def _folded_convolution(self) -> tuple[Tensor, Tensor]:
         """Return the one convolution that equals the temporal one followed by the spatial one."""
         spatial = self.spatial.weight.squeeze(-1).mT
+        assert self.temporal.bias is not None
         with torch.autocast(spatial.device.type, enabled=False):
             weight = spatial @ self.temporal.weight.flatten(1)
             return weight, linear(self.temporal.bias, spatial.sum(1), self.spatial.bias)

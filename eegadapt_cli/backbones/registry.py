@@ -33,6 +33,10 @@ _NEUROGPT = Backbone(
     any_montage=False,
     min_times=500,
     max_times=500 + 510 * 450,  # 512 positions, one of which is the class token's
+    weight_bytes=3.1e8,
+    gflop=0.0071,
+    feature_bytes=47,
+    activation_bytes=6.3e4,
 )
 
 _BUILT_IN = {
@@ -51,6 +55,10 @@ _BUILT_IN = {
         electrodes=TEN_TWENTY,
         any_montage=False,
         min_times=289,
+        weight_bytes=1.6e7,
+        gflop=0.0072,
+        feature_bytes=3e2,
+        activation_bytes=5.6e4,
     ),
     "neurogpt": _NEUROGPT,
     "eegpt": Backbone(
@@ -67,6 +75,10 @@ _BUILT_IN = {
         vocabulary=frozenset(EEGPT_TABLE),
         min_times=64,
         stride=32,
+        weight_bytes=1e8,
+        gflop=0.44,
+        feature_bytes=3.3e3,
+        activation_bytes=2.3e6,
     ),
     "luna": Backbone(
         title="LUNA",
@@ -83,6 +95,10 @@ _BUILT_IN = {
         needs_positions=True,
         min_times=40,
         stride=40,
+        weight_bytes=2.6e7,
+        gflop=0.0053,
+        feature_bytes=3.4e2,
+        activation_bytes=1.2e5,
     ),
     "cbramod": Backbone(
         title="CBraMod",
@@ -98,12 +114,20 @@ _BUILT_IN = {
         electrodes=CBRAMOD_ORDER,
         min_times=200,
         stride=200,
+        weight_bytes=2e7,
+        gflop=0.01,
+        feature_bytes=8e2,
+        activation_bytes=2.4e5,
     ),
     "neurogpt-encoder": replace(
         _NEUROGPT,
         title="Neuro-GPT encoder",
         module="eegadapt_cli.backbones.neurogpt_encoder",
         max_times=None,
+        weight_bytes=6.2e5,
+        gflop=0.00076,
+        feature_bytes=1.5e2,
+        activation_bytes=4.4e4,
     ),
     "labram": Backbone(
         title="LaBraM",
@@ -117,6 +141,10 @@ _BUILT_IN = {
         min_times=200,
         stride=200,
         max_times=3000,
+        weight_bytes=2.3e7,
+        gflop=0.012,
+        feature_bytes=8e2,
+        activation_bytes=2.6e5,
     ),
     "reve": Backbone(
         title="REVE",
@@ -133,6 +161,10 @@ _BUILT_IN = {
         needs_positions=True,
         min_times=200,
         stride=180,
+        weight_bytes=2.8e8,
+        gflop=0.14,
+        feature_bytes=2e3,
+        activation_bytes=9.8e5,
     ),
     "eegnet": Backbone(
         title="EEGNet",
@@ -142,6 +174,10 @@ _BUILT_IN = {
         checkpoint=None,
         min_times=32,
         regime="scratch",
+        weight_bytes=5.6e3,
+        gflop=0.00014,
+        feature_bytes=13,
+        activation_bytes=1.1e4,
     ),
     "tangent": Backbone(
         title="Tangent space",
@@ -151,6 +187,10 @@ _BUILT_IN = {
         checkpoint=None,
         min_times=2,
         regime="logistic",
+        weight_bytes=0,
+        gflop=1e-5,
+        feature_bytes=10,
+        activation_bytes=0,
     ),
 }
 

@@ -22,7 +22,7 @@ def check_calibration(recipe: Recipe, blueprint: Blueprint, n_calibration: int) 
         )
     if needed and n_calibration == 1 and blueprint.labels_per_file:
         notice(
-            f"Each training file held one class, and there is one calibration file. Unless it spans "
+            "Each training file held one class, and there is one calibration file. Unless it spans "
             f"all of {conditions}, these predictions are wrong: give --calibration once per file."
         )
     if n_calibration and not recipe.per_subject:

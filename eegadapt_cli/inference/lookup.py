@@ -48,7 +48,8 @@ def _best_of_cell(name: str, runs: Sequence[Run]) -> Run:
     best = [best_by_validation(cell.runs) for cell in found]
     if len(found) > 1:
         choices = [
-            f"  {run.id}  {run.spec.cell}/{run.spec.weights} {settings_text(cell.condition.settings)}"
+            f"  {run.id}  {run.spec.cell}/{run.spec.weights} "
+            + settings_text(cell.condition.settings)
             for run, cell in zip(best[:12], found, strict=False)
         ]
         raise UsageError(

@@ -114,7 +114,7 @@ def _check_alike(own: Dataset, other: Dataset) -> None:
         if facts(other)[name] != value:
             raise UsageError(
                 f"--on needs the same {name}: {own.name} has {value}, and {other.name} has "
-                f"{facts(other)[name]}. Prepare {other.name} to match, or choose runs with --dataset."
+                f"{facts(other)[name]}. Prepare {other.name} to match, or narrow --dataset."
             )
 
 

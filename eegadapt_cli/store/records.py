@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from pydantic import Field
+
 from eegadapt_cli.identity import Frozen
 from eegadapt_cli.spec import RunSpec
 
@@ -41,7 +43,7 @@ class Result(Frozen):
     seconds: float
     encoder_sha256: str | None  # of the checkpoint file, or of the recorded random draw
     versions: dict[str, str]
-    files: dict[str, str] = {}  # SHA-256 of the other files in the run's folder
+    files: dict[str, str] = Field(default_factory=dict)  # the SHA-256 of each file beside this
 
 
 class Run(Frozen):

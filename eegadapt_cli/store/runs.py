@@ -146,7 +146,7 @@ class Runs:
         return path
 
     def predictions(self, run: Run) -> dict[str, np.ndarray]:
-        """Return per test window: `probabilities`, `label`, `subject`, `file` and `onset`."""
+        """Return per test window: `probabilities`, `label`, `subject`, `recording`, `onset`."""
         with np.load(self.file(run, PREDICTIONS), allow_pickle=False) as arrays:
             return dict(arrays)
 

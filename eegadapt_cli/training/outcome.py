@@ -82,7 +82,7 @@ def _predictions(problem: Problem, logits: Tensor) -> dict[str, np.ndarray]:
         "probabilities": logits.softmax(1).numpy(),
         "label": problem.labels[rows],
         "subject": np.array([recording.subject for recording in recordings])[owner],
-        "file": np.array([recording.name for recording in recordings])[owner],
+        "recording": np.array([recording.name for recording in recordings])[owner],
         "onset": np.concatenate([recording.onsets for recording in recordings])[rows],
     }
 

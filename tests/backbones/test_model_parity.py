@@ -225,7 +225,7 @@ def test_labram_uses_the_first_rows_of_the_released_time_table(stock, tmp_path):
     names = ["O2", "FTT9h", "Fp1"]
     assert_same(
         load_encoder("labram", weights=tmp_path / "w", n_times=600, channels=names),
-        lambda x: theirs(x, return_patch_tokens=True, ch_names=names).unflatten(1, (3, 3)),
+        lambda x: theirs(x, return_features=True, ch_names=names)["features"].unflatten(1, (3, 3)),
         noise(2, 3, 600),
     )
 
@@ -246,3 +246,20 @@ def test_reve_gets_the_templates_own_coordinates(stock, tmp_path, monkeypatch):
     with torch.no_grad():
         expected = theirs(x, ours.positions[None], return_features=True)["features"]
         assert relative_error(ours(x), expected) < TOLERANCE
+
+
+@pytest.mark.slow
+def test_neurogpts_second_half_equals_gpt2_on_a_long_window(tmp_path):
+    from transformers import GPT2Config, GPT2Model
+
+    path = write_standin("neurogpt", tmp_path, seed=4)
+    ours, state = load_encoder("neurogpt", weights=path, n_times=2500), torch.load(path)
+    path.unlink()
+    config = GPT2Config(vocab_size=1, n_positions=512, n_embd=1024, n_layer=6, n_head=16)
+    gpt2, prefix = GPT2Model(config).eval(), "decoder.transformer."
+    gpt2.load_state_dict({k.removeprefix(prefix): v for k, v in state.items() if prefix in k})
+    x = noise(1, 22, 2500)
+    tokens = ours.embed(torch.cat([ours.chunks(x), ours.cls_embed], 1))
+    assert tokens.shape[1] == 7
+    expected = ours.pooler(gpt2(inputs_embeds=tokens).last_hidden_state[:, -1]).tanh()
+    assert relative_error(ours(x), expected) < TOLERANCE

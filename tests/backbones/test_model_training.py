@@ -1,6 +1,7 @@
 """What the trainer and the exporter rely on, for every model."""
 
 import copy
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -127,23 +128,37 @@ def test_the_pooled_head_averages_over_tokens():
 )
 @pytest.mark.parametrize("device", ["meta", "cuda"])
 @pytest.mark.slow
-def test_nothing_is_tied_to_the_cpu(model, device):
+def test_nothing_is_tied_to_the_cpu(model, device, monkeypatch):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("no GPU")
     net, x = network(model)
     moved = copy.deepcopy(net).to(device)
     if device == "cuda":
         assert relative_error(moved(x.cuda()).cpu(), net(x)) < 1e-2  # convolutions use TF32
+    else:  # tensors without values, which still show a mix of devices, but have no autocast
+        monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
     moved.train()(x.to(device)).sum().backward()
     assert not without_gradient(moved)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", [*PRETRAINED, "eegnet"])
-def test_onnx_runtime_gives_the_same_logits_for_any_batch(model, tmp_path):
+@pytest.mark.parametrize(
+    ("model", "dora"),
+    [
+        *((model, None) for model in [*PRETRAINED, "eegnet"]),
+        ("neurogpt-encoder", False),
+        ("bendr", True),
+    ],
+)
+def test_onnx_runtime_gives_the_same_logits_for_any_batch(model, dora, tmp_path):
     import onnxruntime
 
     net, x = network(model, steps=2)
+    if dora is not None:
+        add_low_rank(net[1], dora=dora)
+        for parameter in net[1].parameters():
+            if parameter.requires_grad:
+                parameter.data += 0.02 * torch.randn_like(parameter)
     path = tmp_path / "model.onnx"
     torch.onnx.export(
         net.eval(),
