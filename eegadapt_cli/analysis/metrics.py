@@ -9,12 +9,6 @@ from eegadapt_cli.spec import SEARCHABLE
 from eegadapt_cli.store.records import Result, Run
 
 
-def confusion(labels: ArrayLike, predicted: ArrayLike, n_classes: int) -> np.ndarray:
-    """Count the windows of each true and predicted class."""
-    pairs = np.asarray(labels, np.int64) * n_classes + np.asarray(predicted, np.int64)
-    return np.bincount(pairs, minlength=n_classes**2).reshape(n_classes, n_classes)
-
-
 def balanced_accuracies(confusions: np.ndarray) -> np.ndarray:
     """Return the mean recall over the classes that occur, for a stack (..., classes, classes)."""
     return mean_recall(confusions.diagonal(axis1=-2, axis2=-1), confusions.sum(-1))

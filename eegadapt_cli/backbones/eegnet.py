@@ -2,11 +2,14 @@
 
 import math
 
-from braindecode.models import EEGNet
 from torch import nn
 
 from eegadapt_cli.backbones.heads import MaxNormLinear
 from eegadapt_cli.backbones.inputs import Input
+from eegadapt_cli.backbones.upstream import importing_braindecode
+
+with importing_braindecode():
+    from braindecode.models import EEGNet
 
 FEATURE_AXIS = 0
 

@@ -1,13 +1,16 @@
 """LaBraM (Jiang et al., 2024) from braindecode: one token per named channel and second."""
 
 import torch
-from braindecode.models.labram import LABRAM_CHANNEL_ORDER, Labram
 from torch import Tensor, nn
 
 from eegadapt_cli.backbones.checkpoints import Layout
 from eegadapt_cli.backbones.heads import PooledHead
 from eegadapt_cli.backbones.inputs import Input
 from eegadapt_cli.backbones.layers import use_quick_linears
+from eegadapt_cli.backbones.upstream import importing_braindecode
+
+with importing_braindecode():
+    from braindecode.models.labram import LABRAM_CHANNEL_ORDER, Labram
 
 PATCH = 200
 LAYOUT = Layout(

@@ -7,7 +7,6 @@ import math
 
 import numpy as np
 import torch
-from braindecode.models.reve import FourierEmb4D, TransformerBackbone
 from mne.channels import make_standard_montage
 from torch import Tensor, nn
 
@@ -15,7 +14,11 @@ from eegadapt_cli.backbones.checkpoints import Layout
 from eegadapt_cli.backbones.inputs import Input
 from eegadapt_cli.backbones.layers import use_quick_linears
 from eegadapt_cli.backbones.transformer import attend
+from eegadapt_cli.backbones.upstream import importing_braindecode
 from eegadapt_cli.montage.standard import template
+
+with importing_braindecode():
+    from braindecode.models.reve import FourierEmb4D, TransformerBackbone
 
 PATCH, STRIDE, WIDTH, HEADS = 200, 180, 512, 8
 CLIP = 15  # standard deviations, as in pretraining

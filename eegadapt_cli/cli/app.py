@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from eegadapt_cli import __version__
+from eegadapt_cli.cli.output import only_results_on_stdout
 from eegadapt_cli.cli.terminal import reporting
 
 # Each is a module of this package with a function `command`, whose docstring is its help.
@@ -59,7 +60,7 @@ def _reported(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(*, debug: bool, **options: Any) -> None:
-        with reporting(debug):
+        with reporting(debug), only_results_on_stdout():
             command(**options)
 
     signature = inspect.signature(command)
@@ -72,10 +73,7 @@ def _reported(command: Callable[..., None]) -> Callable[..., None]:
 
 
 for _name in COMMANDS:
-    try:  # TEMPORARY while the commands are being written
-        app.command(_name)(_reported(import_module(f"eegadapt_cli.cli.{_name}").command))
-    except ModuleNotFoundError:
-        continue
+    app.command(_name)(_reported(import_module(f"eegadapt_cli.cli.{_name}").command))
 
 
 def main() -> None:

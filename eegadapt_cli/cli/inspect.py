@@ -80,7 +80,7 @@ def _print_recording(report: Report) -> None:
     for name, fact in facts.items():
         if fact:
             print_text(f"  {name:<11}{fact}")
-    print()
+    print_text("")
 
 
 def _print_labels(report: Report) -> None:

@@ -3,13 +3,27 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import Any, TextIO
 
 from eegadapt_cli.cli.options import Format
 from eegadapt_cli.tables import csv_text
 
 Row = Mapping[str, Any]
+
+_results: list[TextIO] = []
+
+
+@contextmanager
+def only_results_on_stdout() -> Iterator[None]:
+    """Send what libraries and plug-ins print to stderr, where it cannot corrupt JSON or CSV."""
+    _results.append(sys.stdout)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        _results.pop()
 
 
 def printable(text: str) -> str:
@@ -20,9 +34,9 @@ def printable(text: str) -> str:
 def print_data(format: Format, data: Any, rows: Iterable[Row] | None = None) -> bool:
     """Print `data` as JSON, or `rows` (by default `data`) as CSV. False if a table is wanted."""
     if format is Format.json:
-        print(json.dumps(data, indent=2, allow_nan=False))
+        print(json.dumps(data, indent=2, allow_nan=False), file=_results[-1])
     elif format is Format.csv:
-        sys.stdout.write(csv_text(data if rows is None else rows))
+        _results[-1].write(csv_text(data if rows is None else rows))
     return format is not Format.table
 
 
@@ -31,7 +45,7 @@ def print_text(text: str, style: str | None = None) -> None:
     from rich.console import Console
     from rich.text import Text
 
-    console = Console()
+    console = Console(file=_results[-1])
     console.print(Text(printable(text), style or ""), soft_wrap=not console.is_terminal)
 
 
@@ -66,10 +80,10 @@ def print_table(
         cells = (Text(printable(_shown(row.get(column)))) for column in columns)
         table.add_row(*cells, style="bold" if index in bold else None)
     if rows:
-        Console().print(table)
+        Console(file=_results[-1]).print(table)
     for note in notes:
         print_text(note, "dim")
-    print()
+    print_text("")
 
 
 def _shown(value: Any) -> str:

@@ -79,7 +79,7 @@ def _print_comparisons(summary: Row) -> None:
     from eegadapt_cli.analysis import wording
     from eegadapt_cli.analysis.labels import p_text, points, span
 
-    print()
+    print_text("")
     notes = wording.numbered_notes(summary["comparisons"])
     for title, comparisons in by_dataset(summary["comparisons"]).items():
         rows = [
@@ -122,7 +122,7 @@ def _print_findings(summary: Row) -> None:
     }
     for title, lines in sections.items():
         if lines:
-            print()
+            print_text("")
             print_text(title, "bold")
             for line in lines:
                 print_text(f"- {line}")

@@ -22,6 +22,7 @@ class BuiltIn:
 
     title: str
     module: str
+    size: tuple[int, int, float]  # windows, channels and a window's seconds, for a dry run
     licence: str
     citation: str | None = None
 
@@ -34,31 +35,41 @@ DATASETS = Registry(
         "bcic2a": BuiltIn(
             "BCI Competition IV 2a",
             f"{_HOME}.bcic2a",
+            (5184, 22, 4),
             "CC BY-ND 4.0",
             "Tangermann et al. 2012, doi:10.3389/fnins.2012.00055",
         ),
         "physionet": BuiltIn(
             "PhysioNet EEG Motor Movement/Imagery",
             f"{_HOME}.physionet",
+            (9838, 64, 3),
             "ODC-By 1.0",
             "Schalk et al. 2004, doi:10.1109/TBME.2004.827072",
         ),
         "tuev": BuiltIn(
             "TUH EEG Events 2.0.1",
             f"{_HOME}.tuev",
+            (1047, 21, 5),
             "TUH data use agreement",
             "Obeid and Picone 2016, doi:10.3389/fnins.2016.00196",
         ),
         "faced": BuiltIn(
-            "FACED", f"{_HOME}.faced", "CC BY 4.0", "FACED 2023, doi:10.1038/s41597-023-02650-w"
+            "FACED",
+            f"{_HOME}.faced",
+            (20939, 26, 10),
+            "CC BY 4.0",
+            "FACED 2023, doi:10.1038/s41597-023-02650-w",
         ),
         "mdd": BuiltIn(
             "MDD Patients and Healthy Controls",
             f"{_HOME}.mdd",
+            (3341, 19, 5),
             "CC BY 4.0",
             "Mumtaz 2016, doi:10.6084/m9.figshare.4244171.v2",
         ),
-        "simulated": BuiltIn("Simulated motor imagery", f"{_HOME}.simulated", "BSD-3-Clause"),
+        "simulated": BuiltIn(
+            "Simulated motor imagery", f"{_HOME}.simulated", (640, 16, 2), "BSD-3-Clause"
+        ),
     },
     aliases={
         "bci-iv-2a": "bcic2a",

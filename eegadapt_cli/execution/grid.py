@@ -23,6 +23,11 @@ from eegadapt_cli.training.regimes import REGIMES
 from eegadapt_cli.training.sharing import cell_key
 
 MAX_RUNS = 100_000
+# What only gradient descent reads. A solver's run keeps the defaults, so that they do not split it.
+_DESCENT = {
+    name: Settings.model_fields[name].default
+    for name in ("head", "lr", "epochs", "batch_size", "warmup", "patience", "weight_decay")
+}
 
 
 def plan(study: Study, datasets: Mapping[str, Dataset | None]) -> list[Run]:
@@ -91,7 +96,7 @@ def _cells(study: Study, datasets: list[str]) -> Iterator[RunSpec]:
     for dataset, model in product(datasets, study.model):
         backbone, settings = MODELS[model], study.settings(model)
         scaling = resolve_scaling(model, settings.scaling)
-        shared = settings.model_dump(include=set(Settings.model_fields)) | {
+        shared = {
             "dataset": dataset,
             "model": model,
             "sfreq": None if settings.sfreq == backbone.sfreq else settings.sfreq,
@@ -108,8 +113,10 @@ def _cells(study: Study, datasets: list[str]) -> Iterator[RunSpec]:
                 "weights": weights,
                 "revision": settings.revision if weights == "hub" else None,
             }
-            for candidate in _candidates(settings):
-                yield RunSpec(**shared | own | candidate)
+            read = settings.model_copy(update=_DESCENT) if REGIMES[regime].solver else settings
+            values = read.model_dump(include=set(Settings.model_fields))
+            for candidate in _candidates(read):
+                yield RunSpec(**values | shared | own | candidate)
 
 
 def _source(weights: str) -> str:

@@ -14,9 +14,8 @@ def computation(run: Run) -> str:
     """Hash all that a run's numbers depend on."""
     spec, stages = run.spec, REGIMES[run.spec.regime].stages
     names = {"dataset", "adapter", "bridge", "reference", "search", "weights", "revision", "lr"}
-    unread = set() if stages else {"epochs", "batch_size", "warmup", "patience", "head"}
     rate = (spec.lr or stages[-1].lr) if stages else None
-    settings = spec.model_dump(exclude=names | unread)
+    settings = spec.model_dump(exclude=names)
     return digest(settings, rate, run.data_id, run.weights_id, run.input_id)
 
 

@@ -10,7 +10,6 @@ import safetensors.torch
 from torch import Tensor
 
 from eegadapt_cli import __version__
-from eegadapt_cli.analysis.metrics import confusion
 from eegadapt_cli.store.records import Confusion, Epoch, Mixing, Result
 from eegadapt_cli.store.runs import BLUEPRINT, MIXING, PREDICTIONS, TUNED, WEIGHTS, Runs
 from eegadapt_cli.training.loop import best_epoch, diverged
@@ -22,13 +21,14 @@ def confusions(
     subjects: np.ndarray, labels: np.ndarray, probabilities: np.ndarray
 ) -> dict[str, Confusion]:
     """Return each subject's confusion matrix."""
-    predicted, n_classes = probabilities.argmax(1), probabilities.shape[1]
-    counts = {
-        str(subject): confusion(labels[at], predicted[at], n_classes)
-        for subject in np.unique(subjects)
-        for at in [subjects == subject]
+    names, subject = np.unique(subjects, return_inverse=True)
+    n_classes = probabilities.shape[1]
+    counts = np.zeros((len(names), n_classes, n_classes), int)
+    np.add.at(counts, (subject, labels, probabilities.argmax(1)), 1)
+    return {
+        str(name): tuple(map(tuple, rows))
+        for name, rows in zip(names, counts.tolist(), strict=True)
     }
-    return {name: tuple(map(tuple, np.asarray(rows).tolist())) for name, rows in counts.items()}
 
 
 def store(fit: Fit, trainer: Trainer) -> None:

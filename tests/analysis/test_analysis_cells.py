@@ -6,6 +6,7 @@ from sklearn import metrics as sk
 from eegadapt_cli.analysis import metrics
 from eegadapt_cli.analysis.cells import cells
 from eegadapt_cli.cli.results import print_cells
+from eegadapt_cli.training.outcome import confusions
 
 
 @pytest.mark.filterwarnings("ignore:y_pred contains classes")
@@ -16,7 +17,7 @@ def test_metrics_equal_scikit_learn(seed):
     predicted = np.where(
         generator.random(60) < 0.5, labels, generator.integers(0, 3 + seed % 2, 60)
     )
-    counts = metrics.confusion(labels, predicted, 5)
+    counts = np.array(confusions(np.zeros(60, int), labels, np.eye(5)[predicted])["0"])
     assert (counts == sk.confusion_matrix(labels, predicted, labels=range(5))).all()
     assert [metrics.balanced_accuracy(counts), metrics.macro_f1(counts), metrics.kappa(counts)] == (
         pytest.approx(

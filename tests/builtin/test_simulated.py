@@ -40,7 +40,7 @@ def test_the_files_are_the_same_on_another_computer(tmp_path, monkeypatch):
 
 def test_the_classes_can_be_told_apart_in_new_subjects(cli):
     summary = cli.json("prepare", "simulated")
-    assert (summary["n_windows"], summary["n_subjects"]) == (384, 12)
+    assert (summary["n_windows"], summary["n_subjects"]) == (640, 20)
     dataset = stored(cli, "simulated")
     assert dataset.simulated and not set(dataset.recordings[0].cap.names) <= set(TEN_TWENTY)
     x = np.log(np.vstack(windows(cli, dataset, 200)).var(-1))

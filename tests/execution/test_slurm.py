@@ -1,4 +1,4 @@
-"""Against a real Slurm. `.ci/slurm` starts one on this machine and says how to point tests at it."""
+"""Against a real Slurm. `.ci/slurm` starts one here and says how to point tests at it."""
 
 import json
 import os
@@ -20,7 +20,15 @@ TRAIN = f"train {OPTIONS} --threads 1 --format json --executor slurm --partition
 
 
 def queue(*options):
-    command = ["squeue", "--me", "--noheader", "--array", "--name=eegadapt", "--format=%i", *options]
+    command = [
+        "squeue",
+        "--me",
+        "--noheader",
+        "--array",
+        "--name=eegadapt",
+        "--format=%i",
+        *options,
+    ]
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
 
 
@@ -58,7 +66,9 @@ def test_a_refused_submission_says_what_to_check(ready):
 
 @pytest.mark.slow
 def test_a_job_that_vanishes_is_a_failed_run(ready):
-    process = started(ready.workspace, f"{TRAIN} --model eegnet --seeds 1 --epochs 9999 --patience 9999")
+    process = started(
+        ready.workspace, f"{TRAIN} --model eegnet --seeds 1 --epochs 9999 --patience 9999"
+    )
     wait_for(lambda: any(ready.workspace.glob("unfinished/*.ckpt")), process)
     subprocess.run(["scancel", "--signal=KILL", "--full", *queue()], check=True)
     out, errors = process.communicate()

@@ -140,7 +140,9 @@ def test_only_the_best_seed_keeps_its_encoder_unless_all_are_asked_for(ready, la
     best = max(rows, key=lambda row: row["val_balanced_accuracy"])
     assert encoders(ready.workspace) == {best["run"]}
     other = next(row for row in rows if row is not best)
-    assert "--keep-weights all" in ready.error("predict", other["run"], lab.parent / "p3_open_raw.fif")
+    assert "--keep-weights all" in ready.error(
+        "predict", other["run"], lab.parent / "p3_open_raw.fif"
+    )
     assert ready.train(options, 3, "--keep-weights", "all") == rows
     ready.train(options, 4)
     assert encoders(ready.workspace) >= {row["run"] for row in rows}
@@ -150,10 +152,14 @@ def test_adapters_with_the_same_input_are_computed_once(ready, monkeypatch):
     from eegadapt_cli.training.trainer import Trainer
 
     trained, fits = [], Trainer.fits
-    monkeypatch.setattr(Trainer, "fits", lambda self, runs: trained.extend(runs) or fits(self, runs))
+    monkeypatch.setattr(
+        Trainer, "fits", lambda self, runs: trained.extend(runs) or fits(self, runs)
+    )
     rows = ready.train("--model cbramod --adapter native,ssi,omneeg --seeds 2")
     rows += ready.train("--model cbramod --adapter zero-fill --seeds 2")
     assert (len(rows), len(trained)) == (8, 4)
     assert len({row["run"] for row in rows}) == 8
-    assert (probabilities(ready.workspace, rows[:2]) == probabilities(ready.workspace, rows[6:])).all()
+    assert (
+        probabilities(ready.workspace, rows[:2]) == probabilities(ready.workspace, rows[6:])
+    ).all()
     assert "Same input" in ready("eval").stdout

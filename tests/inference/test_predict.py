@@ -56,7 +56,10 @@ def test_re_centering_needs_calibration(ready, lab):
     ready.train("--model tangent --adapter riemannian")
     files = held_out(lab)
     assert "erases that class" in ready.error("predict", "tangent", files[0], code=2)
-    assert "one calibration file" in ready("predict", "tangent", *files, "--calibration", files[0]).stderr
+    assert (
+        "one calibration file"
+        in ready("predict", "tangent", *files, "--calibration", files[0]).stderr
+    )
     rows = ready.json("predict", "tangent", *files, *calibration(files))
     assert [row["label"] for row in rows] == ["open"] * 6 + ["closed"] * 6
 
@@ -77,7 +80,9 @@ def test_a_cell_means_its_best_seed_by_validation(ready, lab):
     rows = ready.train("--model bendr --adapter ssi,omneeg --seeds 4")
     best = max(rows[:4], key=lambda row: row["val_balanced_accuracy"])
     file = held_out(lab)[0]
-    assert ready.json("predict", "lab/BENDR/ssi/probe", file) == ready.json("predict", best["run"], file)
+    assert ready.json("predict", "lab/BENDR/ssi/probe", file) == ready.json(
+        "predict", best["run"], file
+    )
     assert best["run"] in ready.error("predict", "bendr", file, code=2)
     assert "lab/bendr/ssi/probe" in ready.error("predict", "luna", file, code=2)
 
@@ -91,7 +96,9 @@ def test_the_api_takes_raw_and_epochs(ready, lab):
         table(eegadapt_cli.predict("tangent", raw, **options)), table(from_file), atol=1e-4
     )
     epochs = mne.make_fixed_length_epochs(raw, 2, verbose="error")
-    assert [row["label"] for row in eegadapt_cli.predict("tangent", epochs, **options)] == ["closed"] * 6
+    assert [row["label"] for row in eegadapt_cli.predict("tangent", epochs, **options)] == [
+        "closed"
+    ] * 6
 
 
 @pytest.fixture(scope="module")
@@ -157,7 +164,9 @@ def test_scores_on_another_dataset(ready, lab, tmp_path):
     other = write_lab(tmp_path / "other", first=10, sfreq=500)
     ready("prepare", "other", "--manifest", other, "--window", 2)
     [row] = ready.json("eval", "--on", "other")
-    labels = [r["label"] for r in ready.json("predict", "tangent", other.parent / "p13_open_raw.fif")]
+    labels = [
+        r["label"] for r in ready.json("predict", "tangent", other.parent / "p13_open_raw.fif")
+    ]
     open_row = row["confusion"][row["classes"].index("open")]
     assert open_row == [labels.count(name) for name in row["classes"]]
     assert list(row["subjects"]) == ["p13"]
@@ -175,7 +184,10 @@ def test_scores_on_another_dataset(ready, lab, tmp_path):
     [
         "bendr --adapter conv1d --regime sft",
         "eegnet --adapter riemannian --bridge",
-        *(pytest.param(m, marks=pytest.mark.slow) for m in ("cbramod", "luna", "eegpt", "neurogpt")),
+        *(
+            pytest.param(m, marks=pytest.mark.slow)
+            for m in ("cbramod", "luna", "eegpt", "neurogpt")
+        ),
         pytest.param("cbramod --adapter kriging --regime dora", marks=pytest.mark.slow),
     ],
 )

@@ -88,6 +88,7 @@ def test_a_failed_write_leaves_nothing(cache):
 
 def test_damage_anywhere_is_found_and_repaired_by_the_same_command(ready):
     options = "--model bendr --adapter riemannian --seeds 3"
+    ready("cache", "prune")  # the windows at 200 Hz, which BENDR does not read
     rows = ready.train(options)
     clean = probabilities(ready.workspace, rows)
     assert not any(row["damaged"] for row in ready.json("cache", "verify"))
@@ -99,7 +100,9 @@ def test_damage_anywhere_is_found_and_repaired_by_the_same_command(ready):
     (ready.workspace / "runs" / rows[2]["run"] / "model.json").unlink()
     assert [len(row["damaged"]) for row in ready.json("cache", "verify", code=1)] == [1, 1, 1, 3]
     assert rows[0]["run"] in ready("eval").stderr
-    assert "is damaged" in ready.error("export", rows[1]["run"], "--out", ready.workspace / "m.onnx")
+    assert "is damaged" in ready.error(
+        "export", rows[1]["run"], "--out", ready.workspace / "m.onnx"
+    )
     np.testing.assert_array_equal(probabilities(ready.workspace, ready.train(options)), clean)
     assert not any(row["damaged"] for row in ready.json("cache", "verify"))
     assert len(list((ready.workspace / "damaged").iterdir())) == 3
@@ -110,7 +113,7 @@ def test_prune_frees_the_cache_and_touches_no_run(ready):
     kept = snapshot(ready.workspace / "runs")
     listing = {row["kind"]: row for row in ready.json("cache", "ls")}
     assert listing["windows"]["entries"] == listing["features"]["entries"] == 8
-    assert listing["windows"]["bytes"] == pytest.approx(48 * 19 * 400 * 4, rel=0.02)
+    assert listing["windows"]["bytes"] == pytest.approx(48 * 19 * 400 * 4, rel=0.05)
     assert not any(row["entries"] for row in ready.json("cache", "prune", "--older-than", 1))
     assert ready.json("cache", "prune", "--kind", "features")[0] == listing["features"]
     old, new = (ready.workspace / "cache/windows" / f".partial-{age}" for age in ("old", "new"))

@@ -63,7 +63,10 @@ def plain_probe(problem, seed, epochs, batch_size):
 
 def test_the_fast_probe_equals_the_plain_loop(ready):
     rows = ready.train("--model cbramod --adapter omneeg --seeds 3 --epochs 4 --batch-size 10")
-    problem, fast = trainer_of(ready.workspace, rows[0]).problem, probabilities(ready.workspace, rows)
+    problem, fast = (
+        trainer_of(ready.workspace, rows[0]).problem,
+        probabilities(ready.workspace, rows),
+    )
     for seed in (0, 2):
         np.testing.assert_allclose(fast[seed], plain_probe(problem, seed, 4, 10), atol=1e-4)
     assert np.abs(fast[0] - fast[2]).max() > 1e-2

@@ -13,7 +13,7 @@ from eegadapt_cli.store.workspace import Workspace
 # Mostly between the 10-20 sites, so that every adapter has work to do.
 CAP = tuple("AF3 AF4 FC5 FC1 FC2 FC6 C3 Cz C4 CP5 CP1 CP2 CP6 Pz PO3 PO4".split())  # noqa: SIM905
 SUBJECTS = tuple(f"sim{number:03d}" for number in range(1, 1000))
-DEFAULT_SUBJECTS = "1-12"
+DEFAULT_SUBJECTS = "1-20"
 
 
 def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Listing:

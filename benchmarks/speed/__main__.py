@@ -1,0 +1,48 @@
+"""python -m benchmarks.speed [PART...] [--models A,B] [--device cuda]"""
+
+import argparse
+import platform
+import tempfile
+from pathlib import Path
+
+import torch
+
+from benchmarks.speed import data, footprint, training
+from benchmarks.speed.bench import Bench
+from eegadapt_cli.backbones.registry import PAPER_MODELS
+from eegadapt_cli.execution.resources import cores
+
+PARTS = {
+    "probe": training.probe,
+    "sft": training.sft,
+    "learned": training.learned,
+    "prepare": data.prepare,
+    "predict": data.predict,
+    "startup": footprint.startup,
+    "memory": footprint.memory,
+    "faced": footprint.faced,
+    "disk": footprint.disk,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
+    parser.add_argument("--models", default=",".join(PAPER_MODELS))
+    parser.add_argument("--device", default="cpu", help="where both sides train")
+    given = parser.parse_args()
+    if unknown := set(given.parts) - set(PARTS):
+        parser.error(f"unknown part {min(unknown)}")
+    print(
+        f"{platform.machine()}, {cores()} cores, {torch.backends.cpu.get_cpu_capability()}, "
+        f"torch {torch.__version__}, training on {given.device}\n"
+    )
+    print("| work | eegadapt | baseline | result | target |\n|---|--:|--:|--:|---|", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(Path(folder), given.models.split(","), given.device)
+        for part in given.parts or PARTS:
+            for row in PARTS[part](bench):
+                print(f"| {' | '.join(row)} |", flush=True)
+
+
+main()

@@ -1,0 +1,88 @@
+"""The training baseline. Prints what one window of the dataset costs per epoch and seed.
+
+It is timed on 96 training and 32 validation windows, the proportions of the dataset. Its start-up,
+first epoch, adapter, scaling and test are not counted.
+"""
+
+import sys
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import torch
+from braindecode import EEGClassifier
+from skorch.callbacks import GradientNormClipping
+from skorch.dataset import Dataset
+from skorch.helper import predefined_split
+from torch import Tensor, nn
+
+from benchmarks.speed.stock import stock_model
+from eegadapt_cli.backbones.scaling import build_scaling
+from eegadapt_cli.datasets.record import load_dataset
+from eegadapt_cli.spec import RunSpec
+from eegadapt_cli.store.rows import Rows
+from eegadapt_cli.store.workspace import Workspace
+from eegadapt_cli.training.problem import Problem
+
+TRAIN, VAL, TEST = 96, 32, 32
+SECONDS = 12
+
+
+class Classifier(nn.Module):
+    """An optional learned layer, then a model. A frozen one stays in eval mode, as ours does."""
+
+    def __init__(self, layer: nn.Module, model: nn.Module, frozen: bool) -> None:
+        super().__init__()
+        self.layer, self.model, self.frozen = layer, model, frozen
+        for name, parameter in model.named_parameters():
+            if frozen and "final_layer" not in name:
+                parameter.requires_grad_(False)
+
+    def train(self, mode: bool = True) -> "Classifier":
+        super().train(mode)
+        for name, module in self.model.named_modules():
+            module.training = mode and (not self.frozen or "final_layer" in name)
+        return self
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.model(self.layer(x))
+
+
+def model_inputs(problem: Problem) -> tuple[Tensor, np.ndarray]:
+    """Return some windows as our encoder gets them, and their labels."""
+    rows = np.random.default_rng(0).permutation(len(problem.labels))[: TRAIN + VAL]
+    blueprint = problem.blueprint
+    windows = torch.from_numpy(Rows(problem.entries).take(rows))[..., : blueprint.n_times]
+    adapted = torch.tensor(problem.adaptation.matrices[0]).float() @ windows
+    scaling = build_scaling(blueprint.scaling, adapted.shape[1])
+    scaling.fit([adapted])
+    return scaling(adapted), problem.labels[rows]
+
+
+def main(location: str, model: str, weights: str, adapter: str, regime: str, device: str) -> None:
+    workspace = Workspace.at(location)
+    spec = RunSpec(dataset="lab", model=model, adapter="ssi", regime=regime)
+    problem = Problem.build(workspace, load_dataset(workspace, "lab"), spec)
+    x, y = model_inputs(problem)
+    network = stock_model(model, Path(weights), problem.blueprint.target.names, x.shape[-1])
+    layer = nn.Conv1d(x.shape[1], x.shape[1], 1) if adapter == "conv1d" else nn.Identity()
+    classifier = EEGClassifier(
+        Classifier(layer, network, frozen=regime == "probe"),
+        optimizer=torch.optim.AdamW,
+        lr=5e-4 if regime == "probe" else 1e-5,
+        batch_size=32,
+        train_split=predefined_split(Dataset(x[TRAIN:].numpy(), y[TRAIN:])),
+        callbacks=[GradientNormClipping(1.0)],
+        classes=[0, 1],
+        device=device,
+        verbose=0,
+    )
+    epochs: list[float] = []
+    while len(epochs) < 2 or sum(epochs[1:]) < SECONDS:
+        classifier.partial_fit(x[:TRAIN].numpy(), y[:TRAIN], epochs=1)
+        epochs.append(classifier.history[-1, "dur"])
+    print(median(epochs[1:]) / (TRAIN + VAL + TEST))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,87 @@
+"""`prepare` against a plain MNE script, and `predict` against its encoder alone."""
+
+import shutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import eegadapt_cli
+from benchmarks.speed.bench import (
+    WINDOW,
+    Bench,
+    Row,
+    baseline,
+    command,
+    duration,
+    prepare_command,
+    timed,
+)
+from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.datasets.record import load_dataset
+from eegadapt_cli.datasets.windows import window_entries
+from eegadapt_cli.store.workspace import Workspace
+from eegadapt_cli.training.hardware import computing
+
+HOUR = 3600
+TOLERANCE = 0.02  # relative, for each recording
+
+
+def prepare(bench: Bench) -> Iterator[Row]:
+    for minutes, rate in ((3, 500), (20, 1000)):
+        manifest = bench.lab(60 * minutes, rate=rate)
+        workspace, out = bench.workspace(), bench.workspace()
+        theirs = baseline("mne_script", manifest.parent, out, WINDOW).seconds
+        ours = timed(*prepare_command(manifest, workspace)).seconds
+        error = _largest_error(Workspace(workspace), out)
+        if not error < TOLERANCE:
+            raise SystemExit(f"The windows differ from MNE's by {error:.2%}.")
+        for folder in (workspace, out, manifest.parent):
+            shutil.rmtree(folder)
+        work = f"`prepare`: 10 × {minutes} min at {rate} Hz, equal within {error:.1%}"
+        yield Row(work, duration(ours), duration(theirs), f"{theirs / ours:.2g}x", "3x")
+
+
+def _largest_error(workspace: Workspace, out: Path) -> float:
+    dataset, errors = load_dataset(workspace, "lab"), []
+    entries = window_entries(workspace, dataset, 200)
+    for recording, entry in zip(dataset.recordings, entries, strict=True):
+        saved = np.load(out / f"{recording.path.stem}.npz")
+        expected = saved["windows"][
+            :, list(map(list(saved["channels"]).index, recording.cap.names))
+        ]
+        errors.append(np.linalg.norm(entry.read() - expected) / np.linalg.norm(expected))
+    return float(max(errors))
+
+
+def predict(bench: Bench) -> Iterator[Row]:
+    hour = bench.recording(HOUR)
+    for model in bench.models:
+        workspace, weights = bench.prepared(10, model), bench.weights(model)
+        timed(*command(f"train --model {model} --epochs 1 --weights", workspace, weights))
+        alone = _encoder_seconds(model, weights, HOUR // WINDOW)
+        seconds = {"command": timed(*command(f"predict {model} --device cpu", workspace, hour))[0]}
+        if alone < 60:  # else start-up is too small a part to tell the two apart
+            began = time.perf_counter()
+            eegadapt_cli.predict(model, hour, device="cpu", workspace=workspace)
+            seconds["Python"] = time.perf_counter() - began
+        shutil.rmtree(workspace)
+        for way, ours in seconds.items():
+            work = f"`predict`, one hour: {model}, {way}"
+            yield Row(work, duration(ours), duration(alone), f"{ours / alone:.2f}", "at most 1.25")
+
+
+def _encoder_seconds(model: str, weights: Path, windows: int) -> float:
+    """Time our encoder on ready batches, for at most 20 s, and scale that to all windows."""
+    backbone = MODELS[model]
+    n_times = backbone.crop(round(WINDOW * backbone.sfreq))
+    encoder = eegadapt_cli.load_encoder(model, weights=weights, n_times=n_times)
+    batch = torch.randn(32, len(backbone.electrodes) + (backbone.scaling == "bendr"), n_times)
+    with computing(), torch.no_grad():
+        encoder(batch)
+        began, done = time.perf_counter(), 0
+        while done < windows and time.perf_counter() - began < 20:
+            done += len(encoder(batch))
+    return (time.perf_counter() - began) * windows / done

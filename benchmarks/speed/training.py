@@ -1,0 +1,78 @@
+"""`eegadapt train` against braindecode's EEGClassifier."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from statistics import geometric_mean
+from typing import NamedTuple
+
+import torch
+
+from benchmarks.speed.bench import Bench, Row, baseline, command, duration, timed
+from eegadapt_cli.training.hardware import resolve_precision
+
+
+class Work(NamedTuple):
+    windows: int
+    epochs: int
+    seeds: int
+
+
+# Each takes a minute or two on two cores.
+THROUGH_ENCODER = {
+    "bendr": Work(640, 4, 4),
+    "neurogpt": Work(640, 2, 4),
+    "eegpt": Work(160, 1, 2),
+    "luna": Work(640, 3, 4),
+    "cbramod": Work(640, 2, 4),
+}
+
+
+def probe(bench: Bench) -> Iterator[Row]:
+    work = dict.fromkeys(bench.models, Work(2000, 20, 15))
+    return _compared(bench, "ssi", "probe", work, {"auto": "100x, none under 25x"})
+
+
+def sft(bench: Bench) -> Iterator[Row]:
+    return _compared(bench, "ssi", "sft", THROUGH_ENCODER, _precisions(bench))
+
+
+def learned(bench: Bench) -> Iterator[Row]:
+    return _compared(bench, "conv1d", "probe", THROUGH_ENCODER, _precisions(bench))
+
+
+def _precisions(bench: Bench) -> dict[str, str]:
+    """Return the target of each precision that this hardware has."""
+    best = resolve_precision("auto", torch.device(bench.device), backward=True)
+    target = "2.5x, none under 2x" if bench.device == "cpu" else "5x"
+    return {"fp32": f"{target} with bfloat16"} | ({"bf16": target} if best == "bf16" else {})
+
+
+def _compared(
+    bench: Bench, adapter: str, regime: str, work: Mapping[str, Work], targets: Mapping[str, str]
+) -> Iterator[Row]:
+    ratios: dict[str, list[float]] = {precision: [] for precision in targets}
+    for model in bench.models:
+        (windows, epochs, seeds), weights = work[model], bench.weights(model)
+        for precision in targets:
+            workspace = bench.prepared(windows, model)
+            theirs = baseline(
+                "classifier", workspace, model, weights, adapter, regime, bench.device
+            )
+            scaled = float(theirs.out.split()[-1]) * windows * epochs * seeds
+            options = (
+                f"train --model {model} --adapter {adapter} --regime {regime} --seeds {seeds} "
+                f"--epochs {epochs} --patience {epochs} --precision {precision} "
+                f"--device {bench.device} --weights"
+            )
+            ours = timed(*command(options, workspace, weights)).seconds
+            shutil.rmtree(workspace)
+            ratios[precision].append(scaled / ours)
+            yield Row(
+                f"{regime}, {adapter}, {precision}: {model}, {windows} × {epochs} × {seeds}",
+                duration(ours),
+                duration(scaled),
+                f"{scaled / ours:.3g}x",
+            )
+    for precision, target in targets.items():
+        mean = f"**{geometric_mean(ratios[precision]):.3g}x**"
+        yield Row(f"{regime}, {adapter}, {precision}: geometric mean", "", "", mean, target)
