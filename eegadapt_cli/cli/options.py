@@ -1,9 +1,10 @@
 """Options that several commands share, declared once."""
 
+import re
 from collections.abc import Callable, Iterable
 from enum import StrEnum
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
@@ -15,23 +16,48 @@ class Format(StrEnum):
     csv = "csv"
 
 
-def completer(*registries: str) -> Callable[[str], Iterable[str]]:
-    """Complete the last item of a comma list from registries given as `module:NAME`."""
+Offer = Callable[[typer.Context], Iterable[str]]
 
-    def complete(incomplete: str) -> Iterable[str]:
-        head, comma, tail = incomplete.rpartition(",")
-        for registry in registries:
-            module, _, attribute = registry.partition(":")
-            names = getattr(import_module(f"eegadapt_cli.{module}"), attribute)
-            yield from (head + comma + name for name in names if name.startswith(tail.lower()))
+
+def completer(*offers: Offer) -> Callable[[typer.Context, str], list[str]]:
+    """Complete the last name of a list such as `ssi,kriging+riemannian`."""
+
+    def complete(ctx: typer.Context, incomplete: str) -> list[str]:
+        head = re.sub(r"[^,+]*$", "", incomplete)
+        names = dict.fromkeys(head + name for offer in offers for name in offer(ctx))
+        return [name for name in names if name.startswith(incomplete)]
 
     return complete
 
 
-MODELS = "backbones.registry:MODELS"
-ADAPTERS = "adapters.registry:ADAPTERS"
-DATASETS = "datasets.registry:DATASETS"
-REGIMES = "training.regimes:REGIMES"
+def choices(*names: str) -> Offer:
+    return lambda ctx: names
+
+
+def _registry(location: str) -> Offer:
+    """Offer the names of a registry, which is imported only then."""
+    return lambda ctx: resolve_name(f"eegadapt_cli.{location}")
+
+
+def prepared_names(ctx: typer.Context) -> list[str]:
+    from eegadapt_cli.datasets.record import prepared
+    from eegadapt_cli.store.workspace import Workspace
+
+    return prepared(Workspace.at(ctx.params.get("workspace")))
+
+
+def _cells(ctx: typer.Context) -> list[str]:
+    from eegadapt_cli.store.runs import Runs
+    from eegadapt_cli.store.workspace import Workspace
+
+    runs = Runs(Workspace.at(ctx.params.get("workspace"))).all()
+    return sorted({run.spec.cell for run in runs if run.result})
+
+
+MODELS = _registry("backbones.registry:MODELS")
+ADAPTERS = _registry("adapters.registry:ADAPTERS")
+DATASETS = _registry("datasets.registry:DATASETS")
+REGIMES = _registry("training.regimes:REGIMES")
 
 WorkspaceOption = Annotated[
     Path | None,
@@ -47,7 +73,12 @@ FormatOption = Annotated[
 ]
 DatasetOption = Annotated[
     str | None,
-    typer.Option("--dataset", metavar="NAME", help="Dataset.", autocompletion=completer(DATASETS)),
+    typer.Option(
+        "--dataset",
+        metavar="NAME",
+        help="Dataset.",
+        autocompletion=completer(prepared_names, DATASETS),
+    ),
 ]
 ModelOption = Annotated[
     str | None,
@@ -67,6 +98,7 @@ ReferenceOption = Annotated[
         "--reference",
         metavar="average|recorded",
         help="Re-reference to the average (default) or leave the reference as recorded.",
+        autocompletion=completer(choices("average", "recorded")),
     ),
 ]
 MontageOption = Annotated[
@@ -81,16 +113,26 @@ ChannelsOption = Annotated[
 UnitOption = Annotated[
     str | None,
     typer.Option(
-        "--unit", metavar="V|mV|uV|nV", help="The unit of the stored numbers, if the file is wrong."
+        "--unit",
+        metavar="V|mV|uV|nV",
+        help="The unit of the stored numbers, if the file is wrong.",
+        autocompletion=completer(choices("V", "mV", "uV", "nV")),
     ),
 ]
 DeviceOption = Annotated[
-    str, typer.Option("--device", metavar="NAME", help="auto, cpu, cuda or cuda:N.")
+    str,
+    typer.Option(
+        "--device",
+        metavar="NAME",
+        help="auto, cpu, cuda or cuda:N.",
+        autocompletion=completer(choices("auto", "cpu", "cuda")),
+    ),
 ]
 RunArgument = Annotated[
     str,
     typer.Argument(
         metavar="RUN",
         help="A run id, or a cell as dataset/model/adapter/regime: its best seed by validation.",
+        autocompletion=_cells,
     ),
 ]
