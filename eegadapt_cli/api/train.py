@@ -8,6 +8,7 @@ from eegadapt_cli.datasets.preparing import ensure_dataset
 from eegadapt_cli.datasets.record import Dataset, load_dataset, prepared
 from eegadapt_cli.datasets.registry import DATASETS
 from eegadapt_cli.datasets.splits import check_split
+from eegadapt_cli.datasets.windows import check_unchanged
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.execution.costs import Size
 from eegadapt_cli.execution.estimate import estimate
@@ -52,6 +53,8 @@ def train_runs(
     datasets = {name: ensure_dataset(workspace, name) for name in _names(workspace, wanted)}
     planned = plan(wanted, datasets)
     _check(planned, datasets)
+    for dataset in datasets.values():
+        check_unchanged(dataset)  # else finished runs would pass for results on the edited files
     return Runner(workspace, datasets, resources).run(planned)
 
 

@@ -26,6 +26,10 @@ def only_results_on_stdout() -> Iterator[None]:
         _results.pop()
 
 
+def _stdout() -> TextIO:
+    return _results[-1] if _results else sys.stdout
+
+
 def printable(text: str) -> str:
     """Replace the control characters that a terminal would obey."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", text)
@@ -34,9 +38,9 @@ def printable(text: str) -> str:
 def print_data(format: Format, data: Any, rows: Iterable[Row] | None = None) -> bool:
     """Print `data` as JSON, or `rows` (by default `data`) as CSV. False if a table is wanted."""
     if format is Format.json:
-        print(json.dumps(data, indent=2, allow_nan=False), file=_results[-1])
+        print(json.dumps(data, indent=2, allow_nan=False), file=_stdout())
     elif format is Format.csv:
-        _results[-1].write(csv_text(data if rows is None else rows))
+        _stdout().write(csv_text(data if rows is None else rows))
     return format is not Format.table
 
 
@@ -45,7 +49,7 @@ def print_text(text: str, style: str | None = None) -> None:
     from rich.console import Console
     from rich.text import Text
 
-    console = Console(file=_results[-1])
+    console = Console(file=_stdout())
     console.print(Text(printable(text), style or ""), soft_wrap=not console.is_terminal)
 
 
@@ -80,7 +84,7 @@ def print_table(
         cells = (Text(printable(_shown(row.get(column)))) for column in columns)
         table.add_row(*cells, style="bold" if index in bold else None)
     if rows:
-        Console(file=_results[-1]).print(table)
+        Console(file=_stdout()).print(table)
     for note in notes:
         print_text(note, "dim")
     print_text("")

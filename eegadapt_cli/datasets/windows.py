@@ -9,7 +9,7 @@ from eegadapt_cli.datasets.files import identify
 from eegadapt_cli.datasets.findings import Findings
 from eegadapt_cli.datasets.record import Dataset, Preprocessing, Recording
 from eegadapt_cli.datasets.source import Source
-from eegadapt_cli.errors import EegadaptError
+from eegadapt_cli.errors import EegadaptError, listed
 from eegadapt_cli.identity import digest
 from eegadapt_cli.progress import track
 from eegadapt_cli.store.cache import Cache, Entry
@@ -83,18 +83,32 @@ def build(
     return cut_recording(source, preprocessing, sfreq, cache, window_key(key, sfreq))
 
 
+def check_unchanged(dataset: Dataset) -> None:
+    """Refuse a dataset whose files were edited since. One that is gone may still be cached."""
+    if changed := [
+        recording.path
+        for recording in dataset.recordings
+        if recording.path.exists()
+        and identify(recording.path, {recording.stamp: recording.sha256})[1] != recording.sha256
+    ]:
+        raise EegadaptError(
+            f"{listed(changed, 3)} has changed since it was prepared. {_again(dataset)}."
+        )
+
+
+def _again(dataset: Dataset) -> str:
+    return f"Run the `eegadapt prepare {dataset.name}` command again"
+
+
 def window_entries(workspace: Workspace, dataset: Dataset, sfreq: float) -> list[Entry]:
     """Return each recording's verified (n, channels, times) float32 volts, building any missing."""
-    cache = Cache(workspace, "windows")
-    again = f"Run the `eegadapt prepare {dataset.name}` command again"
+    check_unchanged(dataset)
+    cache, again = Cache(workspace, "windows"), _again(dataset)
 
     def entry_of(recording: Recording) -> Entry:
-        present, known = recording.path.exists(), {recording.stamp: recording.sha256}
-        if present and identify(recording.path, known)[1] != recording.sha256:
-            raise EegadaptError(f"{recording.path} has changed since it was prepared. {again}.")
         if entry := cache.get(window_key(recording.key, sfreq)):
             return entry
-        if not present or not recording.source:
+        if not recording.path.exists() or not recording.source:
             raise EegadaptError(
                 f"{recording.path} is gone, and its windows at {sfreq:g} Hz are not cached. "
                 f"{again}, with the place where it is now."

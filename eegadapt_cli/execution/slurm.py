@@ -97,9 +97,9 @@ class Slurm:
 
     def close(self) -> None:
         if arrays := {each.job_id.partition("_")[0] for each in self._waiting}:
-            # submitit ignores SIGTERM, the signal that announces a pre-emption.
-            subprocess.run(["scancel", "--signal=KILL", "--full", *arrays], capture_output=True)
-            subprocess.run(["scancel", *arrays], capture_output=True)
+            # submitit ignores the SIGTERM of a plain scancel, which also announces a pre-emption.
+            for options in (["--state=PENDING"], ["--state=RUNNING", "--signal=HUP"], []):
+                subprocess.run(["scancel", *options, *arrays], capture_output=True)
 
 
 def _queued() -> set[str] | None:

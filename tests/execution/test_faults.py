@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 
 import numpy as np
 import psutil
@@ -63,7 +64,8 @@ def test_a_study_stopped_again_and_again_equals_a_clean_one(ready, clean):
 
 def test_a_worker_killed_for_its_memory_fails_one_run_alone(ready, clean):
     process = started(ready.workspace, f"{TRAIN} --workers 2")
-    wait_for(lambda: any(ready.workspace.glob("runs/[!.]*")), process)
+    wait_for(lambda: len(list(ready.workspace.glob("unfinished/*.json"))) == 7, process)
+    time.sleep(0.5)  # both workers now load torch for their first run
     psutil.Process(process.pid).children()[0].kill()
     out, errors = process.communicate()
     statuses = sorted(row["status"] for row in json.loads(out))

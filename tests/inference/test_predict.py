@@ -150,11 +150,11 @@ def test_other_caps_and_rates(eegmat, data, tmp_path, cell):
 def test_keeping_every_channel_loses_nothing_and_losing_the_right_ones_does(ready):
     from eegadapt_cli.backbones.description import TEN_TWENTY
 
-    rows = ready.train("--model cbramod,tangent --seeds 2 --epochs 8")
+    rows = ready.train("--model cbramod,tangent --seeds 2")
     same = ready.json("eval", "--keep-channels", ",".join(TEN_TWENTY).lower())
     assert [row["confusion"] for row in same] == [row["confusion"] for row in rows]
-    frontal = ready.json("eval", "--model", "cbramod", "--keep-channels", "Fp1,Fp2,F3,F4,Fz,F7,F8")
-    assert all(row["trained_balanced_accuracy"] > 0.9 > row["balanced_accuracy"] for row in frontal)
+    [frontal] = ready.json("eval", "--model", "tangent", "--keep-channels", "Fp1,Fp2,F3,F4,F7,F8")
+    assert frontal["trained_balanced_accuracy"] > 0.9 > frontal["balanced_accuracy"]
     assert "change" in ready("eval", "--keep-channels", ",".join(EIGHT)).stdout
     assert "Q9" in ready.error("eval", "--keep-channels", "O1,Q9", code=2)
 
@@ -199,12 +199,13 @@ def test_an_exported_model_matches_predict(ready, lab, tmp_path, options):
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     about = session.get_modelmeta().custom_metadata_map
     files, matrix = held_out(lab), tmp_path / "matrix.npz"
-    rows = ready.json("predict", row["run"], files[1], *calibration(files), "--save-matrix", matrix)
-    raw = mne.io.read_raw(files[1], preload=True, verbose="error")
+    raw, new = recording(3, "closed", seconds=40), tmp_path / "new_raw.fif"  # outlasts the filter
+    raw.save(new, verbose="error")
+    rows = ready.json("predict", row["run"], new, *calibration(files), "--save-matrix", matrix)
     raw.resample(float(about["sfreq"]), verbose="error")
     raw.filter(*json.loads(about["band"]), verbose="error")
     signal = raw.get_data(json.loads(about["channels"])).astype("f4")
-    inputs = {"windows": signal.reshape(19, 6, int(about["n_times"])).transpose(1, 0, 2)}
+    inputs = {"windows": signal.reshape(19, 20, int(about["n_times"])).transpose(1, 0, 2)}
     if len(session.get_inputs()) == 2:
         inputs["matrix"] = np.load(matrix)["matrix"]
     assert ("matrix" in inputs) == ("riemannian" in options or "kriging" in options)

@@ -20,8 +20,9 @@ CAP = ("Fp1", "Fp2", "FC1", "FC2", "C3", "C4", "P7", "P8", "O1", "O2")
 
 @pytest.mark.parametrize("model", PAPER_MODELS)
 def test_every_adapter_trains_in_both_regimes_with_and_without_a_bridge(cli, tmp_path, model):
-    manifest = write_lab(tmp_path / "lab", ("train", "val", "test"), channels=CAP, seconds=4)
-    cli("prepare", "tiny", "--manifest", manifest, "--window", 2.5)
+    seconds, window = (1, 0.375) if model == "eegpt" else (2, 2)  # EEGPT is by far the costliest
+    manifest = write_lab(tmp_path / "lab", ("train", "val", "test"), channels=CAP, seconds=seconds)
+    cli("prepare", "tiny", "--manifest", manifest, "--window", window)
     n_adapters = 4 if model in ("bendr", "neurogpt") else 5
     for regime in ("probe", "sft"):
         options = f"--model {model} --adapter all --regime {regime} --epochs 1"
