@@ -55,8 +55,8 @@ LINES = {
     "train --dataset simulated,My": "train --dataset simulated,MyLab",
     "eval --workspace elsewhere --dataset ot": "eval --workspace elsewhere --dataset other",
     "cache ver": "cache verify",
+    "predict ": "predict MyLab/tangent/ssi/logistic",
     "stats --format js": "stats --format json",
-    "predict My": "predict MyLab/tangent/ssi/logistic",
     "inspect nig": "inspect night.edf",
     "prepare x --manifest=nig": "prepare x --manifest=night.edf",
 }
@@ -121,7 +121,7 @@ def test_tab_completes_in_a_real_shell(shell, folder):
 
 @pytest.fixture
 def offered(folder, monkeypatch, capsys):
-    """What the command answers to the question that all three files ask."""
+    """What the command answers to the question that the files for zsh and fish ask."""
     monkeypatch.chdir(folder)
     monkeypatch.delenv("EEGADAPT_WORKSPACE", raising=False)
     monkeypatch.setenv("COLUMNS", "999")
