@@ -27,6 +27,7 @@ from eegadapt_cli.training.hardware import computing
 
 HOUR = 3600
 TOLERANCE = 0.02  # relative, for each recording
+INNER = slice(6, -6)  # nearer to a file's ends, the filter's output depends on how it is padded
 
 
 def prepare(bench: Bench) -> Iterator[Row]:
@@ -52,7 +53,8 @@ def _largest_error(workspace: Workspace, out: Path) -> float:
         expected = saved["windows"][
             :, list(map(list(saved["channels"]).index, recording.cap.names))
         ]
-        errors.append(np.linalg.norm(entry.read() - expected) / np.linalg.norm(expected))
+        error = np.linalg.norm((entry.read() - expected)[INNER]) / np.linalg.norm(expected[INNER])
+        errors.append(error)
     return float(max(errors))
 
 

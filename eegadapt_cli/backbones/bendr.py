@@ -51,8 +51,8 @@ class Head(nn.Module):
         size, longer = divmod(features.shape[-1], 4)
         part = torch.maximum(steps // (size + 1), (steps - longer) // size)
         members = (part == torch.arange(4, device=features.device)[:, None]).to(features.dtype)
-        # One product is far quicker than four means over a few strided values each.
-        pooled = (features @ (members / members.sum(1, keepdim=True)).T).mT.flatten(1)
         direction = self.linear.weight
         weight = direction * (self.length * direction.square().sum(0).rsqrt())
-        return nn.functional.linear(pooled, weight, self.linear.bias)
+        # Spreading the weights over the steps is far quicker than pooling every window.
+        spread = weight.unflatten(1, (4, WIDTH)).mT @ (members / members.sum(1, keepdim=True))
+        return nn.functional.linear(features.flatten(1), spread.flatten(1), self.linear.bias)

@@ -2,11 +2,13 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call, stack_module_state, vmap
+from torch.overrides import TorchFunctionMode
 
 
 class _GivenDropout(nn.Module):
@@ -26,6 +28,21 @@ class _GivenDropout(nn.Module):
             return x
         keep = (self.noise >= self.threshold).view(torch.uint8).to(x.dtype)
         return x * keep.mul_(256 / (256 - self.threshold))
+
+
+class _WeightFirst(TorchFunctionMode):
+    """Computes linear layers as W xᵀ. Under vmap, x Wᵀ must transpose its gradient at each step."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        return (_linear if func is nn.functional.linear else func)(*args, **kwargs or {})
+
+
+def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    rows = (weight @ input.reshape(-1, input.shape[-1]).T).T.contiguous()
+    y = rows.view(*input.shape[:-1], -1)
+    return y if bias is None else y + bias
 
 
 class Heads:
@@ -56,7 +73,8 @@ class Heads:
         return vmap(self._one, in_dims=(0, None))(self.parameters, features)
 
     def _one(self, state: dict[str, Tensor], features: Tensor) -> Tensor:
-        return functional_call(self._template, state, (features,), tie_weights=False)
+        with _WeightFirst():
+            return functional_call(self._template, state, (features,), tie_weights=False)
 
 
 def _random_bytes(shape: tuple[int, ...], generators: Sequence[torch.Generator]) -> Tensor:

@@ -11,11 +11,11 @@ from torch import Tensor
 
 from eegadapt_cli.progress import Advance
 from eegadapt_cli.training.learner import Learner
+from eegadapt_cli.training.optimizer import Optimizer
 from eegadapt_cli.training.problem import Problem
 from eegadapt_cli.training.resume import Checkpoint
 
 FINAL_LR = 1e-6
-MAX_GRAD_NORM = 1.0
 
 Point = tuple[float, float, float]  # training loss, validation loss, validation balanced accuracy
 
@@ -68,9 +68,8 @@ class Loop:
         self.spec = self.problem.spec
         self.labels = torch.as_tensor(self.problem.labels, device=self.learner.device)
         self.weights = torch.tensor(self.problem.class_weights, device=self.learner.device).float()
-        self.parameters = self.learner.parameters()
-        self.optimizer = torch.optim.AdamW(
-            self.parameters, self.peak, weight_decay=self.spec.weight_decay, fused=True
+        self.optimizer = Optimizer(
+            self.learner.parameters(), len(self.seeds), self.spec.weight_decay
         )
 
     def run(self, checkpoint: Checkpoint, advance: Advance) -> list[list[Point]]:
@@ -80,7 +79,7 @@ class Loop:
         if saved := checkpoint.load(self.learner.device):
             curves, best = saved["curves"], saved["best"]
             self.learner.load(saved["state"])
-            self.optimizer.load_state_dict(saved["optimizer"])
+            self.optimizer.state = saved["optimizer"]
         epoch = max(map(len, curves))
         advance(epoch)
         while active := self._active(curves):
@@ -94,7 +93,7 @@ class Loop:
                             best[name][index] = value[index]
             epoch += 1
             if self._active(curves):
-                optimizer = self.optimizer.state_dict()
+                optimizer = self.optimizer.state
                 checkpoint.offer(
                     {"curves": curves, "best": best, "state": state, "optimizer": optimizer}
                 )
@@ -125,7 +124,7 @@ class Loop:
         total = torch.zeros(len(self.seeds), device=device)
         self.learner.set_training(True)
         for step, rows in enumerate(batches, 1):
-            self.optimizer.param_groups[0]["lr"] = learning_rate(
+            lr = learning_rate(
                 epoch + step / len(batches),
                 peak=self.peak,
                 epochs=self.spec.epochs,
@@ -133,9 +132,7 @@ class Loop:
             )
             losses = self._losses(self.learner.train_logits(rows, generators), self.labels[rows])
             losses.sum().backward()
-            self._clip()
-            self.optimizer.step()
-            self.optimizer.zero_grad()
+            self.optimizer.step(lr)
             total += losses.detach() * rows.shape[1]
             advance(1 / len(batches))
         return (total / len(train)).tolist()
@@ -151,14 +148,3 @@ class Loop:
         weights = self.weights.to(logits.device)[labels]
         each = F.cross_entropy(logits.flatten(0, 1), labels.flatten(), reduction="none")
         return (each.view_as(weights) * weights).sum(1) / weights.sum(1)
-
-    def _clip(self) -> None:
-        """Clip each seed's gradient by its own norm."""
-        if len(self.seeds) == 1:
-            torch.nn.utils.clip_grad_norm_(self.parameters, MAX_GRAD_NORM, foreach=True)
-            return
-        grads = [p.grad for p in self.parameters if p.grad is not None]
-        norms = torch.stack([grad.reshape(len(grad), -1).norm(dim=1) for grad in grads]).norm(dim=0)
-        scale = (MAX_GRAD_NORM / (norms + 1e-6)).clamp(max=1)
-        for grad in grads:
-            grad.mul_(scale.view(-1, *[1] * (grad.ndim - 1)))

@@ -35,11 +35,11 @@ class Checkpoint:
         return saved["state"] if saved["owner"] == self._owner else None
 
     def offer(self, state: dict[str, Any]) -> None:
-        """Save, unless epochs are so short that saving each would take a tenth of the time."""
+        """Save, unless epochs are so short that saving each would take a twentieth of the time."""
         started = time.monotonic()
         if started >= self._due:
             # Through a Python file, a full disk is an OSError like any other.
             with new_file(self._path) as temporary, temporary.open("wb") as file:
                 torch.save({"owner": self._owner, "state": state}, file)
             now = time.monotonic()
-            self._due = now + max(1, 10 * (now - started))
+            self._due = now + max(1, 20 * (now - started))

@@ -30,7 +30,7 @@ from eegadapt_cli.training.sharing import shares_work
 from eegadapt_cli.training.solvers import SOLVERS
 
 # On a CPU, seeds train together as long as one step's features stay in the processor's cache.
-STEP_BYTES = {"cpu": 8 << 20, "cuda": 512 << 20}
+STEP_BYTES = {"cpu": 32 << 20, "cuda": 512 << 20}
 # Random streams of a seed, beside those of the loop.
 _HEAD, _MIXER, _ENCODER, _LOW_RANK = range(4)
 

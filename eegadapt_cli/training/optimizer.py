@@ -1,0 +1,60 @@
+"""AdamW with gradient clipping, for one seed or for several along a first axis."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.optim.adamw import adamw
+
+MAX_GRAD_NORM = 1.0
+
+
+class Optimizer:
+    """torch's fused step. Its class `AdamW` would spend two seconds importing the compiler."""
+
+    def __init__(self, parameters: Sequence[Tensor], n_seeds: int, weight_decay: float) -> None:
+        self._parameters, self._n_seeds, self._weight_decay = parameters, n_seeds, weight_decay
+        # For each parameter: the first and second moments, and the number of steps.
+        self.state = [
+            (torch.zeros_like(p), torch.zeros_like(p), p.new_zeros(())) for p in parameters
+        ]
+
+    @torch.no_grad()
+    def step(self, lr: float) -> None:
+        """Clip each seed's gradient by its own norm, apply it, and clear it."""
+        used = [
+            (p, p.grad, *state)
+            for p, state in zip(self._parameters, self.state, strict=True)
+            if p.grad is not None
+        ]
+        parameters, grads, means, squares, steps = map(list, zip(*used, strict=True))
+        excess = (self._norms(grads) + 1e-6).div_(MAX_GRAD_NORM).clamp_(min=1)
+        if self._n_seeds > 1:
+            for grad in grads:
+                grad.div_(excess.view(-1, *[1] * (grad.ndim - 1)))
+        adamw(
+            parameters,
+            grads,
+            means,
+            squares,
+            [],
+            steps,
+            fused=True,
+            grad_scale=excess[0] if self._n_seeds == 1 else None,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=lr,
+            weight_decay=self._weight_decay,
+            eps=1e-8,
+            maximize=False,
+        )
+        for parameter in parameters:
+            parameter.grad = None
+
+    def _norms(self, grads: Sequence[Tensor]) -> Tensor:
+        if self._n_seeds == 1:
+            return torch.nn.utils.get_total_norm(grads, foreach=True)[None]
+        # On a CPU, dot products are several times quicker than norms along an axis.
+        rows = (grad.reshape(self._n_seeds, 1, -1) for grad in grads)
+        return torch.stack([row @ row.mT for row in rows]).sum(0).flatten().sqrt()
