@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and (
-    torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+# torch's default, MKL, leaves the AVX-512 units of AMD's CPUs idle. With AVX2 it is the quicker.
+USE_ONEDNN = (
+    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 )
 
 
@@ -18,9 +19,9 @@ def on_cpu(x: Tensor) -> bool:
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`F.linear`. In float32 on x86 it uses oneDNN: torch's default, MKL, is slow on AMD's CPUs."""
+    """`F.linear`. In float32 it goes through oneDNN where that is quicker."""
     plain = x.dtype == weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    if _HAS_ONEDNN and plain and on_cpu(x) and x.numel():
+    if USE_ONEDNN and plain and on_cpu(x) and x.numel():
         return _OneDnnLinear.apply(x, weight, bias)
     # On a strided input, torch would multiply each item of the batch on its own.
     return F.linear(x.contiguous(), weight, bias)

@@ -4,6 +4,7 @@ import numpy as np
 
 from eegadapt_cli.datasets.filtering import cut_windows
 from eegadapt_cli.datasets.findings import Findings
+from eegadapt_cli.datasets.limits import MOST_THREADS
 from eegadapt_cli.datasets.opening import open_recording
 from eegadapt_cli.datasets.placing import event_spans, place_windows, whole
 from eegadapt_cli.datasets.reading import Signal, about, read_signal
@@ -12,6 +13,7 @@ from eegadapt_cli.datasets.source import Source
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.montage.resolve import layout
 from eegadapt_cli.store.cache import Cache, Entry
+from eegadapt_cli.store.rows import memory_budget
 
 _SKETCH_POINTS = 96
 
@@ -29,6 +31,7 @@ def cut_recording(
             preprocessing.montage,
             preprocessing.channels or source.channels,
             source.unit or preprocessing.unit,
+            hold=memory_budget() // MOST_THREADS,
         )
         if signal.problem:
             raise EegadaptError(signal.problem)

@@ -6,3 +6,4 @@ MAX_CLASSES = 1_000
 RATES = (32, 50_000)  # Hz
 WINDOWS = (0.1, 120)  # seconds
 LOWEST_EDGE = 0.01  # Hz; a high-pass there is already 330 s long
+MOST_THREADS = 8  # recordings at once; each takes its share of the memory budget, and 150 MB

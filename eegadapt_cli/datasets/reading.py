@@ -27,8 +27,6 @@ from eegadapt_cli.montage.positions import Misplaced, load_montage, place
 from eegadapt_cli.montage.resolve import resolve_labels, site_labels
 from eegadapt_cli.names import split_list
 
-HELD_VALUES = 1 << 23  # a recording up to this size is read once and held
-
 
 @dataclass(frozen=True)
 class Signal:
@@ -79,8 +77,12 @@ def read_signal(
     channels: Sequence[str] | None,
     unit: str | None,
     fallback_unit: str | None = None,
+    hold: int = 0,
 ) -> Signal:
-    """Resolve a recording's channels and check its samples. A wrong unit is its `problem`."""
+    """Resolve a recording's channels and check its samples. A wrong unit is its `problem`.
+
+    A signal of up to `hold` bytes is read once and held.
+    """
     labels = opened.raw.ch_names
     positions, origin, notes = _positions(opened, montage)
     resolved = list(
@@ -100,7 +102,7 @@ def read_signal(
             f"A recording needs samples, at {RATES[0]} to {RATES[1]:,} Hz."
         )
     picks = [raw.ch_names.index(label) for label in order]
-    read = _reader(opened.path or opened.name, raw, picks)
+    read = _reader(opened.path or opened.name, raw, picks, hold)
     quality = scan(read, len(order), n_times, sfreq)
     applied, declared = (
         formats.gains(raw) if opened.path else (np.ones(len(labels)), [""] * len(labels))
@@ -194,7 +196,7 @@ def _usable_rows(order: list[str], reasons: dict[str, str]) -> list[int]:
     return rows
 
 
-def _reader(name: object, raw: BaseRaw, picks: list[int]) -> Read:
+def _reader(name: object, raw: BaseRaw, picks: list[int], hold: int) -> Read:
     def read(start: int, stop: int) -> np.ndarray:
         data = np.empty((len(picks), stop - start), np.float32)
         piece = PIECE_VALUES // len(picks)
@@ -209,7 +211,7 @@ def _reader(name: object, raw: BaseRaw, picks: list[int]) -> Read:
             raise formats.unreadable(name, error) from error
         return data
 
-    if len(picks) * raw.n_times > HELD_VALUES:
+    if 4 * len(picks) * raw.n_times > hold:
         return read
     whole = read(0, raw.n_times)
     return lambda start, stop: whole[:, start:stop]

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from eegadapt_cli.datasets.files import identify
 from eegadapt_cli.datasets.findings import Findings
+from eegadapt_cli.datasets.limits import MOST_THREADS
 from eegadapt_cli.datasets.record import Dataset, Preprocessing, Recording
 from eegadapt_cli.datasets.source import Source
 from eegadapt_cli.errors import EegadaptError, listed
@@ -16,7 +17,6 @@ from eegadapt_cli.store.cache import Cache, Entry
 from eegadapt_cli.store.workspace import Workspace
 
 VERSION = 1
-_MOST_THREADS = 8  # each holds up to about 150 MB
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -54,7 +54,7 @@ def window_keys(dataset: Dataset, sfreq: float) -> list[str]:
 def each(description: str, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """Work on recordings in threads. A bad one stops no other; all are named at the end."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    pool = ThreadPoolExecutor(min(cores or 1, _MOST_THREADS))
+    pool = ThreadPoolExecutor(min(cores or 1, MOST_THREADS))
     results, errors = [], []
     try:
         with track(description, len(items)) as advance:

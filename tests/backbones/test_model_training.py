@@ -93,7 +93,10 @@ def test_dropout_drops_its_share_independently_and_keeps_the_mean(p):
 
 
 @pytest.mark.parametrize("shape", [(5,), (1, 5), (7, 5), (2, 3, 5), (0, 5)])
-def test_the_quick_linear_layer_equals_torchs_on_strided_tensors(shape):
+def test_the_quick_linear_layer_equals_torchs_on_strided_tensors(shape, monkeypatch):
+    if not torch.backends.mkldnn.is_available():
+        pytest.skip("this torch has no oneDNN")
+    monkeypatch.setattr("eegadapt_cli.backbones.layers.USE_ONEDNN", True)
     torch.manual_seed(0)
     inputs = [torch.randn(*size, 2)[..., 0].requires_grad_() for size in (shape, (4, 5), (4,))]
     found, expected = linear(*inputs), nn.functional.linear(*inputs)

@@ -1,0 +1,55 @@
+"""Cross-validated accuracy of adapters and controls on mental arithmetic against rest.
+
+    python -m benchmarks.accuracy MANIFEST [--weights hub]
+
+Prints the table of docs/accuracy.md.
+"""
+
+import argparse
+
+import eegadapt_cli
+from eegadapt_cli.analysis.labels import percent
+
+CAPS = {"eegmat-19": None, "eegmat-8": "Fp1,Fp2,C3,C4,P7,P8,O1,O2"}
+FIXED = [
+    *("native", "zero-fill", "ssi", "kriging", "omneeg", "harmonic-fit"),
+    *("euclidean", "riemannian", "kriging+riemannian"),
+]
+COLUMNS = {
+    "CBraMod, probe": ("cbramod", "probe", FIXED),
+    "CBraMod, ridge": ("cbramod", "ridge", FIXED),
+    "EEGNet": ("eegnet", "scratch", ["native", "conv1d", "riemannian"]),
+    "tangent space": ("tangent", "logistic", FIXED),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy")
+    parser.add_argument("manifest")
+    parser.add_argument("--weights", default="random")
+    given = parser.parse_args()
+    for dataset, channels in CAPS.items():
+        eegadapt_cli.prepare(dataset, manifest=given.manifest, window=4, channels=channels)
+        for model, regime, adapters in COLUMNS.values():
+            grid = {"dataset": dataset, "model": model, "regime": regime, "adapter": adapters}
+            eegadapt_cli.train(**grid, weights=given.weights, folds=4, seeds=3)
+        scores = {
+            (cell["model"], cell["regime"], cell["adapter"]): _score(cell)
+            for cell in eegadapt_cli.stats(dataset=dataset)["cells"]
+            if cell["weights"] in (given.weights, "none")
+        }
+        print(f"\n| {dataset} | {' | '.join(COLUMNS)} |\n|---|{'--:|' * len(COLUMNS)}")
+        for adapter in [*FIXED, "conv1d"]:
+            row = (scores.get((*column[:2], adapter), "") for column in COLUMNS.values())
+            print(f"| `{adapter}` | {' | '.join(row)} |", flush=True)
+
+
+def _score(cell: dict) -> str:
+    if not cell["complete"]:
+        return "incomplete"
+    low, high = (f"{100 * cell[key]:.0f}" for key in ("interval_low", "interval_high"))
+    return f"{percent(cell['mean'])} ({low}-{high})"
+
+
+if __name__ == "__main__":
+    main()
