@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from eegadapt_cli.errors import UsageError
+from eegadapt_cli.names import resolve, split_list
 from eegadapt_cli.progress import track
 from eegadapt_cli.store.atomic import PARTIAL, remove_folder
 from eegadapt_cli.store.cache import KINDS, Cache, DamagedEntry, Entry
@@ -40,14 +40,13 @@ def cache_verify(*, workspace: Location = None) -> list[dict[str, Any]]:
 
 
 def cache_prune(
-    *, kinds: list[str] | None = None, older_than: float = 0, workspace: Location = None
+    *, kinds: str | list[str] | None = None, older_than: float = 0, workspace: Location = None
 ) -> list[dict[str, Any]]:
     """Delete the entries of these kinds that were built more than `older_than` days ago."""
-    if unknown := set(kinds or ()) - set(KINDS):
-        raise UsageError(f"Unknown kind '{min(unknown)}'. Choose from: {', '.join(KINDS)}.")
+    chosen = [resolve("kind", kind, KINDS) for kind in split_list(kinds)]
     place, now = Workspace.at(workspace), time.time()
     rows = []
-    for kind in kinds or KINDS:
+    for kind in chosen or KINDS:
         old = [
             p for p in Cache(place, kind).paths() if p.stat().st_mtime <= now - older_than * 86400
         ]

@@ -23,10 +23,10 @@ def checkpoint_path(model: str, revision: str | None = None) -> Path:
     try:
         return _download(checkpoint.repo, checkpoint.file, revision)
     except Exception as error:  # the hub's, its HTTP client's and the disk's share no base
-        cause = " ".join(str(error).strip().splitlines()[:3])
+        cause = next(iter(str(error).strip().splitlines()), "").replace(": None.", ".")
         raise EegadaptError(
             f"Could not download the weights of {backbone.title} ({checkpoint.file} of "
-            f"{checkpoint.repo}, revision {revision or 'main'}): {cause}\n"
+            f"{checkpoint.repo}, revision {revision or 'main'}):\n{cause}\n"
             f"Run `eegadapt fetch {model}` where the hub can be reached (a gated model needs "
             "`hf auth login` first), or give a copy of the file with --weights PATH. "
             "For the untrained control, use --weights random."

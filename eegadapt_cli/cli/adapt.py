@@ -29,7 +29,7 @@ def command(
     format: FormatOption = Format.table,
     workspace: WorkspaceOption = None,
 ) -> None:
-    """Build, cache and describe the matrices that map a dataset's channels to a model's.
+    """Build and describe the matrices from a cap to a model.
 
     The target is the 10-20 set unless --model names another. Join steps with +, as in
     kriging+riemannian.

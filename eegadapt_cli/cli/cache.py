@@ -3,10 +3,9 @@ from typing import Annotated
 
 import typer
 
-from eegadapt_cli.cli.options import Format, FormatOption, WorkspaceOption
+from eegadapt_cli.cli.options import Format, FormatOption, WorkspaceOption, choices, completer
 from eegadapt_cli.cli.output import print_data, print_table, size_text
-from eegadapt_cli.errors import EegadaptError, listed
-from eegadapt_cli.names import split_list
+from eegadapt_cli.errors import EegadaptError, UsageError, listed
 
 
 class Action(StrEnum):
@@ -16,10 +15,16 @@ class Action(StrEnum):
 
 
 def command(
-    action: Annotated[Action, typer.Argument(case_sensitive=False, help="What to do.")],
+    action: Annotated[
+        Action, typer.Argument(metavar="ACTION", case_sensitive=False, help="What to do.")
+    ],
     kind: Annotated[
         str | None,
-        typer.Option(metavar="windows,matrices,features", help="prune: only these kinds."),
+        typer.Option(
+            metavar="NAME",
+            help="prune: only windows, matrices or features.",
+            autocompletion=completer(choices("windows", "matrices", "features")),
+        ),
     ] = None,
     older_than: Annotated[
         float, typer.Option(metavar="DAYS", min=0, help="prune: only entries older than this.")
@@ -38,6 +43,8 @@ def command(
     """
     from eegadapt_cli.api.cache import cache_ls, cache_prune, cache_verify
 
+    if action is not Action.prune and (kind or older_than):
+        raise UsageError(f"--kind and --older-than are for prune. Leave them out of {action}.")
     if action is Action.verify:
         rows = cache_verify(workspace=workspace)
         if not print_data(format, rows):
@@ -51,7 +58,7 @@ def command(
     if action is Action.ls:
         rows = cache_ls(workspace=workspace)
     else:
-        rows = cache_prune(kinds=split_list(kind), older_than=older_than, workspace=workspace)
+        rows = cache_prune(kinds=kind, older_than=older_than, workspace=workspace)
     if not print_data(format, rows):
         size = "size" if action is Action.ls else "freed"
         print_table(

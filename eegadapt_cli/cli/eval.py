@@ -11,8 +11,11 @@ from eegadapt_cli.cli.options import (
     ModelOption,
     RegimeOption,
     WorkspaceOption,
+    completer,
+    prepared_names,
 )
-from eegadapt_cli.cli.output import print_data, print_table
+from eegadapt_cli.cli.output import print_data, print_table, print_text
+from eegadapt_cli.cli.results import by_dataset, without_empty_columns
 from eegadapt_cli.cli.train import print_runs
 
 if TYPE_CHECKING:
@@ -37,7 +40,12 @@ def command(
         str | None, typer.Option(metavar="A,B,...", help="Score on these channels alone.")
     ] = None,
     on: Annotated[
-        str | None, typer.Option(metavar="DATASET", help="Score on this dataset's test subjects.")
+        str | None,
+        typer.Option(
+            metavar="DATASET",
+            help="Score on this dataset's test subjects.",
+            autocompletion=completer(prepared_names),
+        ),
     ] = None,
     device: DeviceOption = "auto",
     format: FormatOption = Format.table,
@@ -73,28 +81,36 @@ def command(
     after = rescored(runs, keep_channels, on, device, workspace)
     if not print_data(format, transfer_rows(runs, after)):
         where = " with ".join(filter(None, (on, keep_channels)))
-        _print_change(runs, after, f"Balanced accuracy in %, as trained and on {where}")
+        _print_change(runs, after, where)
 
 
-def _print_change(before: list["Run"], after: list["Run"], title: str) -> None:
+def _print_change(before: list["Run"], after: list["Run"], where: str) -> None:
     from eegadapt_cli.analysis.cells import cells
-    from eegadapt_cli.analysis.labels import Labels, footnotes, percent, points, score_text
+    from eegadapt_cli.analysis.labels import Labels, footnotes, percent, points
 
     old_cells, new_cells = cells(before), cells(after)
     labels, new_labels = Labels(old_cells), Labels(new_cells)
-    rows = []
+    entries = []
     for old, new in zip(old_cells, new_cells, strict=True):
         seeds = [seed for seed in new.scores if seed in old.scores]  # compare like with like
         trained = sum(old.scores[seed] for seed in seeds) / len(seeds) if seeds else None
-        rows.append(
-            {
-                "cell": labels.cell(old),
-                "trained": percent(trained),
-                "now": score_text(new_labels.row(new)),
-                "change": points(None if trained is None else new.mean - trained),
-                "seeds": f"{len(new.seeds)}/{len(new.planned)}",
-                "marks": new_labels.marks(new),
-            }
+        entry = labels.row(old)
+        entry["shown"] = {
+            "model": entry["model_label"],
+            "regime": entry["regime"],
+            "adapter": entry["adapter"],
+            "trained": percent(trained),
+            "now": percent(new.mean if seeds else None),
+            "change": points(None if trained is None else new.mean - trained),
+            "seeds": f"{len(new.seeds)}/{len(new.planned)}",
+            "marks": new_labels.marks(new),
+        }
+        entries.append(entry)
+    for title, members in by_dataset(entries).items():
+        print_table(
+            without_empty_columns([entry["shown"] for entry in members]),
+            title=f"{title}: balanced accuracy in %, as trained and on {where}",
+            right=("trained", "now", "change", "seeds"),
         )
-    notes = [f"{mark}  {text}" for mark, text in footnotes(row["marks"] for row in rows).items()]
-    print_table(rows, title=title, notes=notes, right=("trained", "now", "change", "seeds"))
+    for mark, text in footnotes(entry["shown"]["marks"] for entry in entries).items():
+        print_text(f"{mark}  {text}", "dim")

@@ -19,7 +19,7 @@ def command(
     names: Annotated[
         list[str],
         typer.Argument(
-            metavar="NAME...",
+            metavar="NAME",
             help="Built-in datasets and models.",
             autocompletion=completer(DATASETS, MODELS),
         ),

@@ -34,7 +34,7 @@ def command(
     format: FormatOption = Format.table,
     workspace: WorkspaceOption = None,
 ) -> None:
-    """Show how a recording's channels resolve, and what each model would get.
+    """Show how a recording resolves, and what a model would get.
 
     \b
     Example:

@@ -76,21 +76,36 @@ DatasetOption = Annotated[
     typer.Option(
         "--dataset",
         metavar="NAME",
-        help="Dataset.",
+        help="A prepared dataset, or bcic2a, physionet, tuev, faced, mdd or simulated.",
         autocompletion=completer(prepared_names, DATASETS),
     ),
 ]
 ModelOption = Annotated[
     str | None,
-    typer.Option("--model", metavar="NAME", help="Model.", autocompletion=completer(MODELS)),
+    typer.Option(
+        "--model",
+        metavar="NAME",
+        help="bendr, neurogpt, eegpt, luna, cbramod, or a baseline such as tangent.",
+        autocompletion=completer(MODELS),
+    ),
 ]
 AdapterOption = Annotated[
     str | None,
-    typer.Option("--adapter", metavar="NAME", help="Adapter.", autocompletion=completer(ADAPTERS)),
+    typer.Option(
+        "--adapter",
+        metavar="NAME",
+        help="native, conv1d, ssi, omneeg, riemannian, kriging or another.",
+        autocompletion=completer(ADAPTERS),
+    ),
 ]
 RegimeOption = Annotated[
     str | None,
-    typer.Option("--regime", metavar="NAME", help="Regime.", autocompletion=completer(REGIMES)),
+    typer.Option(
+        "--regime",
+        metavar="NAME",
+        help="probe, sft, lp-ft, lora, dora or ridge.",
+        autocompletion=completer(REGIMES),
+    ),
 ]
 ReferenceOption = Annotated[
     str | None,

@@ -21,7 +21,7 @@ MOST_ROWS = 40  # per file, in a table
 
 def command(
     run: RunArgument,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Recordings.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Recordings.")],
     calibration: Annotated[
         list[Path] | None,
         typer.Option(

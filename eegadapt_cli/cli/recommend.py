@@ -32,7 +32,7 @@ def command(
     \b
     Examples:
       eegadapt recommend --model cbramod --channels Fp1,Fp2,C3,C4,P7,P8,O1,O2
-      eegadapt recommend --dataset eegmat
+      eegadapt recommend --dataset mylab
     """
     from eegadapt_cli.api.recommend import recommend
 

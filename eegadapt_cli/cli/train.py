@@ -12,6 +12,8 @@ from eegadapt_cli.cli.options import (
     ReferenceOption,
     RegimeOption,
     WorkspaceOption,
+    choices,
+    completer,
 )
 from eegadapt_cli.cli.output import print_data, print_table, size_text
 from eegadapt_cli.cli.results import print_cells
@@ -22,7 +24,10 @@ if TYPE_CHECKING:
 
 
 def _option(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help)
+    """Declare an option. Completion offers the lower-case choices of a metavar such as `a|b`."""
+    names = [name for name in metavar.split("|") if name.islower()]
+    complete = completer(choices(*names)) if names else None
+    return typer.Option(metavar=metavar, help=help, autocompletion=complete)
 
 
 def command(
@@ -35,7 +40,7 @@ def command(
         str | None, _option("hub|random|PATH", "Starting weights. Default: hub.")
     ] = None,
     spec: Annotated[Path | None, _option("FILE", "A study file (TOML).")] = None,
-    study: Annotated[str | None, _option("NAME", "A built-in study: paper.")] = None,
+    study: Annotated[str | None, _option("paper", "A built-in study.")] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List the cells, what is done, and the cost.")
     ] = False,

@@ -116,7 +116,7 @@ def _cells(study: Study, datasets: list[str]) -> Iterator[RunSpec]:
             read = settings.model_copy(update=_DESCENT) if REGIMES[regime].solver else settings
             values = read.model_dump(include=set(Settings.model_fields))
             for candidate in _candidates(read):
-                yield RunSpec(**values | shared | own | candidate)
+                yield RunSpec.model_validate(values | shared | own | candidate)
 
 
 def _source(weights: str) -> str:

@@ -25,7 +25,7 @@ def find_run(stored: Runs, name: str) -> Run:
         return run
     runs = stored.all()
     if not runs:
-        raise UsageError(
+        raise EegadaptError(
             f"There are no runs in {stored.workspace.root}. Run `eegadapt train` first, or give "
             "the right --workspace."
         )

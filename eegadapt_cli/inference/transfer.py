@@ -28,7 +28,7 @@ def rescore(
     stored: Runs, runs: Sequence[Run], keep: Sequence[str], on: Dataset | None, device: str
 ) -> list[Run]:
     """Return the runs with new test scores. One without its weights comes back as missing."""
-    changed = {}
+    changed: dict[str, Run] = {}
     usable = [run for run in runs if run.result and not stored.lacks_encoder(run)]
     together = grouped(usable, lambda run: cell_key(run) if shares_work(run.spec) else run.id)
     with computing(), track("Scoring", len(usable)) as advance:

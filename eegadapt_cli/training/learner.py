@@ -39,7 +39,7 @@ class Learner:
 
     def state(self) -> dict[str, Tensor]:
         """Return all that training changes, sharing its memory, with a first axis of seeds."""
-        state = {}
+        state: dict[str, Tensor] = {}
         if self.mixer is not None and self.body is not None:
             state |= prefixed("mixer", self.mixer.state_dict())
             state |= prefixed("encoder", self.body.trained_state())

@@ -51,7 +51,7 @@ def balanced_accuracy(logits: Tensor, labels: Tensor) -> Tensor:
 
 def _stopped(curve: Sequence[Point], patience: int) -> bool:
     losses = [point[1] for point in curve]
-    return diverged(curve) or (bool(curve) and len(curve) - 1 - np.argmin(losses) >= patience)
+    return diverged(curve) or (bool(curve) and len(curve) - 1 - int(np.argmin(losses)) >= patience)
 
 
 @dataclass

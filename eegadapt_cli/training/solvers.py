@@ -1,6 +1,7 @@
 """Linear heads fitted without gradient descent. Each returns a weight and a bias."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
 
 import numpy as np
 import torch
@@ -48,7 +49,7 @@ def ridge_path(
             f"than that; here are {len(rows):,}. Use --regime probe."
         )
     share = importance / importance.sum()
-    mean = sum(share[at] @ block for at, block in _blocks(features, rows))
+    mean = _total(share[at] @ block for at, block in _blocks(features, rows))
     root, centre = importance.sqrt()[:, None], share @ targets
     y = (targets - centre) * root
 
@@ -57,8 +58,8 @@ def ridge_path(
             yield at, block.sub_(mean).mul_(root[at])
 
     if width <= len(rows):
-        gram = sum(x.T @ x for _, x in centred())
-        weights = _solutions(gram, sum(x.T @ y[at] for at, x in centred()))
+        gram = _total(x.T @ x for _, x in centred())
+        weights = _solutions(gram, _total(x.T @ y[at] for at, x in centred()))
     else:
         gram = torch.zeros(len(rows), len(rows), dtype=torch.float64)
         for at, x in centred():
@@ -67,8 +68,12 @@ def ridge_path(
                 if other == at:  # eigh reads only the lower triangle
                     break
         duals = _solutions(gram, y)
-        weights = sum(x.T @ duals[:, at] for at, x in centred())
+        weights = _total(x.T @ duals[:, at] for at, x in centred())
     return weights, (centre - mean @ weights)[:, None]
+
+
+def _total(parts: Iterable[Tensor]) -> Tensor:
+    return reduce(Tensor.add_, parts)
 
 
 def _solutions(gram: Tensor, right: Tensor) -> Tensor:

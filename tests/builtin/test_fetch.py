@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -63,7 +64,7 @@ def runs(host, data, mne_data):
     return mne_data / "MNE-eegbci-data/files/eegmmidb/1.0.0/S001"
 
 
-def kill_midway(host, workspace, *args, once=lambda: True):
+def kill_midway(host, workspace, *args, once=lambda: True, stop=signal.SIGKILL):
     """Run `fetch` in a process of its own, and kill it while the server stalls."""
     script = (
         "from eegadapt_cli.datasets.builtin import nemar, physionet\n"
@@ -77,6 +78,8 @@ def kill_midway(host, workspace, *args, once=lambda: True):
             deadline = time.monotonic() + 60
             while not once() and time.monotonic() < deadline:
                 time.sleep(0.01)
+            process.send_signal(stop)
+            assert process.wait(20) == (130 if stop == signal.SIGINT else -9)
         finally:
             process.kill()
     host.downloads()
@@ -144,14 +147,15 @@ def test_a_file_damaged_on_disk_is_fetched_again(cli, host, mdd, size):
     assert path.read_bytes() == content
 
 
-def test_a_killed_download_goes_on_where_it_was(cli, host, mdd):
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_killed_download_goes_on_where_it_was(cli, host, mdd, stop):
     path, content = mdd
     host.stall[EDF] = 1
 
     def begun():
         return any(part.stat().st_size for part in path.parent.glob("*.part"))
 
-    kill_midway(host, cli.workspace, "mdd", "--subjects", "H1", once=begun)
+    kill_midway(host, cli.workspace, "mdd", "--subjects", "H1", once=begun, stop=stop)
     assert not path.exists()
     cli("fetch", "mdd", "--subjects", "H1")
     [(_, start)] = host.downloads()
@@ -214,13 +218,14 @@ def test_physionet_with_a_wrong_checksum_is_not_kept(cli, host, runs):
     assert not (runs / RUNS[2]).exists()
 
 
-def test_physionet_resumes_after_a_kill(cli, host, runs):
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_physionet_resumes_after_a_kill(cli, host, runs, stop):
     host.stall[RUNS[-1]] = 1
 
     def others_done():
         return len(list(runs.glob("*.edf"))) == 5
 
-    kill_midway(host, cli.workspace, "physionet", "--subjects", "1", once=others_done)
+    kill_midway(host, cli.workspace, "physionet", "--subjects", "1", once=others_done, stop=stop)
     cli("fetch", "physionet", "--subjects", "1")
     assert host.downloads() == [(RUNS[-1], 0)]
 

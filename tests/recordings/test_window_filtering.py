@@ -119,7 +119,6 @@ def test_a_long_file_is_streamed_in_bounded_memory_with_the_same_numbers(tmp_pat
     raw[:, 60_100:60_400] = 0  # across the border of two pieces
     path = save(raw, tmp_path / "long.fif")
     at_once, expected = cut(path)
-    monkeypatch.setenv("EEGADAPT_MEMORY_GB", "0")
     monkeypatch.setattr(quality, "PIECE_VALUES", 8 * 250 * 241)
     monkeypatch.setattr(filtering, "_BLOCK_VALUES", 1)
     stream = open_stream(path, Preprocessing(window=2), 200)

@@ -1,7 +1,7 @@
 """PhysioNet's EEG Motor Movement/Imagery Dataset: its six runs of imagery."""
 
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from importlib.resources import files
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import mne
@@ -69,14 +69,15 @@ def fetch(workspace: Workspace, subjects: str | None) -> Download:
     with (
         mne.use_log_level("error"),
         progress.track(f"Downloading physionet ({len(pending)} files)", len(pending)) as advance,
-        ThreadPoolExecutor(_CONNECTIONS) as pool,
+        ThreadPool(_CONNECTIONS) as pool,  # of daemons: Ctrl-C waits for no stalled connection
     ):
         try:
-            for done in as_completed([pool.submit(_download, *run) for run in pending]):
-                done.result()
+            for _ in pool.imap_unordered(lambda run: _download(*run), pending):
                 advance(1)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        except Exception:
+            pool.terminate()
+            pool.join()  # the files under way are finished and kept
+            raise
     return Download(folder, [folder / name for name in names], len(pending))
 
 
