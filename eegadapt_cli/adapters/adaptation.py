@@ -37,7 +37,7 @@ class Adaptation:
     """
 
     target: Cap
-    home: tuple[Cap, ...]  # the training caps, bad channels included
+    home: tuple[Cap, ...]  # the training caps, with the bad channels that can be interpolated
     group: np.ndarray  # (recordings,)
     groups: list[Group]  # the subject is None where everyone with that cap shares a matrix
     matrices: np.ndarray  # (groups, targets, most channels)
@@ -84,10 +84,10 @@ def adapt(
 
 
 def _training_caps(caps: Sequence[Cap]) -> tuple[Cap, ...]:
-    """Return the layouts of caps, less the channels that training would only ever see as zero."""
+    """Return the layouts of caps. Channels that training would only ever see as zero are bad."""
     good = {name for cap in caps for name in cap.names}
     return tuple(
-        cap.select(each.name for each in cap.channels if each.name in good or is_located(each))
+        cap.with_bad(c.name for c in cap.channels if c.name not in good and not is_located(c))
         for cap in layouts(caps)
     )
 

@@ -138,3 +138,9 @@ class Recipe:
             return None
         works = [name for name in ADAPTERS if not obstacle(Recipe.parse(name), backbone, caps)]
         return f"{reason} Adapters that work here: {', '.join(works)}."
+
+
+def adapter_label(typed: str) -> str:
+    """Return a typed adapter as `RunSpec.adapter_label` spells it."""
+    recipe = Recipe.parse(typed)
+    return recipe.name + "+bridge" * recipe.bridge

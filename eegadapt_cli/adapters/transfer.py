@@ -23,7 +23,10 @@ from eegadapt_cli.progress import notice
 def nearest(cap: Cap, home: Sequence[Cap]) -> int:
     """Return the training cap that is most like `cap`, among those that it can be mapped onto."""
     whole = cap.whole()
-    fit = [(not _out_of_reach(cap, each), overlap(whole, each)) for each in home]
+    fit = [
+        (not (_out_of_reach(cap, each) or _foreign(cap, each)), overlap(whole, each))
+        for each in home
+    ]
     return fit.index(max(fit))
 
 
@@ -32,6 +35,12 @@ def onto(cap: Cap, home: Cap, reference: str) -> np.ndarray:
 
     A bad channel that cannot be interpolated for want of positions is zero.
     """
+    if foreign := _foreign(cap, home):
+        raise UsageError(
+            f"This recording has {listed(foreign)}, which the training cap lacks. So it may be "
+            "another net, whose numbers mean other places, and there are no positions to tell. "
+            f"{GIVE_POSITIONS} If it is the same net, leave those out with --channels."
+        )
     if lacking := _out_of_reach(cap, home):
         raise UsageError(
             f"The training cap has {listed(lacking)}, which this recording lacks, and without "
@@ -50,6 +59,15 @@ def onto(cap: Cap, home: Cap, reference: str) -> np.ndarray:
     if reference == "recorded" or not can_average(cap, home):
         return matrix
     return centred(matrix @ average(cap), filled & referential(home))
+
+
+def _foreign(cap: Cap, home: Cap) -> list[str]:
+    """Return the numbered channels that `home` lacks, if others match it by their name alone."""
+    pairs = ((cap.channels[at], home.channels[row]) for row, at in matches(cap, home).items())
+    if all(is_located(one) and is_located(other) for one, other in pairs):
+        return []
+    known = home.whole().names
+    return [c.name for c in cap.whole().channels if not (c.standard or c.pair or c.name in known)]
 
 
 def _out_of_reach(cap: Cap, home: Cap) -> list[str]:

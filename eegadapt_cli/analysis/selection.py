@@ -1,14 +1,18 @@
 """The runs that a command is asked about."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 
+from eegadapt_cli.adapters.registry import adapter_label
 from eegadapt_cli.analysis.trials import Trial, trial_of
 from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.names import resolve, split_list
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.workspace import Workspace
+from eegadapt_cli.training.regimes import REGIMES
 
 Names = str | Iterable[str] | None
+_READERS: dict[str, Callable[[str], str]] = {"adapter": adapter_label, "regime": REGIMES.resolve}
 
 
 def stored_trials(workspace: Workspace) -> list[Trial]:
@@ -30,11 +34,20 @@ def selected(trials: Sequence[Trial], **filters: Names) -> list[Trial]:
         typed = split_list(names)
         if typed and [name.casefold() for name in typed] != ["all"]:
             present = sorted({name for trial in trials for name in _names(trial, kind)})
-            wanted = {resolve(kind, name, present) for name in typed}
+            wanted = {resolve(kind, _spelled(kind, name, present), present) for name in typed}
             kept = [trial for trial in kept if wanted & _names(trial, kind)]
     if not kept:
         raise UsageError("No run has all those names. Leave a filter out.")
     return kept
+
+
+def _spelled(kind: str, name: str, present: Sequence[str]) -> str:
+    """Return a name as `train` reads it. Another tool's table may have names of its own."""
+    read = _READERS.get(kind, str)
+    with suppress(UsageError):
+        if name not in present and read(name) in present:
+            return read(name)
+    return name
 
 
 def _names(trial: Trial, kind: str) -> set[str]:

@@ -22,20 +22,22 @@ def cache_ls(*, workspace: Location = None) -> list[dict[str, Any]]:
 
 def cache_verify(*, workspace: Location = None) -> list[dict[str, Any]]:
     """Read every cache entry and run, and return by kind how many there are and the damaged."""
+    from eegadapt_cli.execution.retention import lost_encoders
+
     place = Workspace.at(workspace)
     runs = Runs(place)
     folders = {kind: Cache(place, kind).paths() for kind in KINDS} | {"runs": runs.folders()}
     rows = []
     with track("Verifying", sum(map(len, folders.values()))) as advance:
         for kind, paths in folders.items():
-            damaged = []
+            damaged = [*lost_encoders(runs)] if kind == "runs" else []
             for path in paths:
                 try:
                     runs.verify(path.name) if kind == "runs" else Entry.open(path).verify()
                 except (DamagedEntry, DamagedRun):
                     damaged.append(path.name)
                 advance(1)
-            rows.append({"kind": kind, "entries": len(paths), "damaged": damaged})
+            rows.append({"kind": kind, "entries": len(paths), "damaged": sorted(set(damaged))})
     return rows
 
 

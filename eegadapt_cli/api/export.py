@@ -42,7 +42,7 @@ def export(
     if like is not None:
         cap = open_stream(like, blueprint.preprocessing, blueprint.sfreq, montage=montage).cap
     elif len(blueprint.home) == 1:
-        cap = blueprint.home[0]
+        cap = blueprint.recorded[0]
     else:
         raise UsageError(
             f"This run was trained on {len(blueprint.home)} caps. Choose one with --like FILE."

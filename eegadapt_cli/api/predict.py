@@ -11,6 +11,7 @@ from eegadapt_cli.datasets.stream import Stream, open_stream
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.inference.calibration import check_calibration, signals_for
 from eegadapt_cli.inference.lookup import find_run
+from eegadapt_cli.inference.reach import check_reach
 from eegadapt_cli.progress import track
 from eegadapt_cli.store.atomic import new_file
 from eegadapt_cli.store.runs import Runs
@@ -42,6 +43,8 @@ def predict(
     sources, calibration = _listed(recordings), _listed(calibration)
     if not sources or (save_matrix is not None and len(sources) > 1):
         raise UsageError("Give at least one recording, and with --save-matrix exactly one.")
+    if save_matrix is not None and Path(save_matrix).suffix.lower() != ".npz":
+        raise UsageError(f"--save-matrix names a file to write, ending in .npz, not {save_matrix}.")
     check_calibration(recipe, blueprint, len(calibration))
 
     def opened(source: Any) -> Stream:
@@ -55,6 +58,8 @@ def predict(
         )
 
     streams = list(map(opened, sources))
+    for cap, name in {stream.cap: stream.name for stream in streams}.items():
+        check_reach(name, cap, blueprint.recorded)
     signals = signals_for(recipe, streams, list(map(opened, calibration * recipe.per_subject)))
 
     from eegadapt_cli.inference.trained import Trained, tell_controls

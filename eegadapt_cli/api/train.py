@@ -69,7 +69,7 @@ def preview(
         name: load_dataset(workspace, name) if name in ready else None
         for name in _names(workspace, wanted)
     }
-    planned = plan(wanted, datasets)
+    planned = plan(wanted, datasets, dry=True)
     _check(planned, {name: dataset for name, dataset in datasets.items() if dataset})
     sizes = {
         name: Size.of(dataset) if dataset else Size(*DATASETS[name].size)

@@ -2,24 +2,29 @@
 
 from pathlib import Path
 
+from eegadapt_cli.backbones.description import Checkpoint
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.identity import file_digest
 
 
-def checkpoint_path(model: str, revision: str | None = None) -> Path:
-    """Return the released file of a model, downloading it unless it is cached."""
+def cached_path(checkpoint: Checkpoint, revision: str | None) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
+    cached = try_to_load_from_cache(checkpoint.repo, checkpoint.file, revision=revision)
+    return Path(cached) if isinstance(cached, str) else None
+
+
+def checkpoint_path(model: str, revision: str | None = None) -> Path:
+    """Return the released file of a model, downloading it unless it is cached."""
     model = MODELS.resolve(model)
     backbone = MODELS[model]
     checkpoint = backbone.checkpoint
     if checkpoint is None:
         raise UsageError(f"{backbone.title} is trained from scratch and has no weights to fetch.")
     revision = revision or checkpoint.revision
-    cached = try_to_load_from_cache(checkpoint.repo, checkpoint.file, revision=revision)
-    if isinstance(cached, str):
-        return Path(cached)
+    if cached := cached_path(checkpoint, revision):
+        return cached
     try:
         return _download(checkpoint.repo, checkpoint.file, revision)
     except Exception as error:  # the hub's, its HTTP client's and the disk's share no base

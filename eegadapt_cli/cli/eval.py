@@ -91,7 +91,9 @@ def _print_change(before: list["Run"], after: list["Run"], where: str) -> None:
     old_cells, new_cells = cells(before), cells(after)
     labels, new_labels = Labels(old_cells), Labels(new_cells)
     entries = []
-    for old, new in zip(old_cells, new_cells, strict=True):
+    by_run = {trial.run.id: cell for cell in new_cells for trial in cell.trials if trial.run}
+    for old in old_cells:
+        new = next(by_run[t.run.id] for t in old.trials if t.run and t.run.id in by_run)
         seeds = [seed for seed in new.scores if seed in old.scores]  # compare like with like
         trained = sum(old.scores[seed] for seed in seeds) / len(seeds) if seeds else None
         entry = labels.row(old)

@@ -2,14 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from eegadapt_cli.datasets import registry
+from eegadapt_cli.datasets.copies import copies
 from eegadapt_cli.datasets.files import identify
 from eegadapt_cli.datasets.findings import Findings, summarise
 from eegadapt_cli.datasets.limits import MAX_CLASSES, MAX_RECORDINGS
@@ -33,7 +32,6 @@ from eegadapt_cli.store.cache import Cache
 from eegadapt_cli.store.workspace import Workspace
 
 DEFAULT_RATE = 200.0
-_SAME_SIGNAL = 0.9999  # correlation of two sketches
 
 
 @dataclass(frozen=True)
@@ -99,13 +97,13 @@ def prepare_dataset(
         earlier = load_dataset(workspace, name)
     checked = _check_all(workspace, listing, preprocessing, sfreq, earlier)
     _check_events(checked, preprocessing.window)
-    kept, notes = _without_copies([item for item in checked if item.findings.onsets])
+    kept, notes, linked = _without_copies([item for item in checked if item.findings.onsets])
     if empty := [item.name for item in checked if not item.findings.onsets]:
         notes.append(f"Recordings left out, as they give no window: {listed(empty)}.")
     if lost := {item.source.subject for item in checked} - {item.source.subject for item in kept}:
         notes.append(f"Subjects left with no recording: {listed(sorted(lost))}.")
     notes[:0] = [*listing.notes, *summarise({item.name: item.findings for item in checked})]
-    dataset = _assemble(name, listing, preprocessing, kept, notes)
+    dataset = _assemble(name, listing, preprocessing, kept, notes, tuple(sorted(linked)))
     for note in dataset.notes:
         notice(note)
     try:
@@ -197,35 +195,32 @@ def _check_events(checked: Sequence[Checked], window: float) -> None:
         )
 
 
-def _copies(checked: Sequence[Checked]) -> Iterator[tuple[int, int]]:
-    """Yield each pair of recordings that have the same bytes or the same signal."""
-    first: dict[str, int] = {}
-    for index, item in enumerate(checked):
-        if (original := first.setdefault(item.sha256, index)) != index:
-            yield original, index
-    sketches = np.array([item.findings.sketch for item in checked], np.float32)
-    for start in range(0, len(checked), 256):
-        alike = sketches[start : start + 256] @ sketches[start:].T > _SAME_SIGNAL
-        for row, column in np.argwhere(np.triu(alike, 1)).tolist():
-            yield start + row, start + column
+def _without_copies(
+    checked: Sequence[Checked],
+) -> tuple[list[Checked], list[str], set[tuple[str, str]]]:
+    """Count a recording once. Refuse copies that could land in two splits or that disagree.
 
-
-def _without_copies(checked: Sequence[Checked]) -> tuple[list[Checked], list[str]]:
-    """Count a recording once. Refuse copies that could land in two splits or that disagree."""
+    Also return notes, and the pairs of subjects that share a recording.
+    """
     notes: dict[int, str] = {}
-    for first, second in _copies(checked):
+    linked = set()
+    hashes, sketches = [i.sha256 for i in checked], [i.findings.sketch for i in checked]
+    for first, second in copies(hashes, sketches):
         one, other = checked[first], checked[second]
         a, b = one.source, other.source
         same = f"{one.name} ({a.subject}) and {other.name} ({b.subject}) are the same recording"
         if a.split != b.split or (a.subject != b.subject and a.split is None):
             splits = f"in the splits {a.split} and {b.split}" if a.split else "under two subjects"
             raise EegadaptError(f"{same}, {splits}. Remove one of them.")
+        if a.subject != b.subject:
+            linked.add((a.subject, b.subject))
         if not set(one.findings.onsets) & set(other.findings.onsets):
             continue  # different parts of one file
         if set(one.labels) != set(other.labels):
             raise EegadaptError(f"{same}, with different labels. Remove one of them.")
         notes.setdefault(second, f"{same}; it is counted once.")
-    return [item for index, item in enumerate(checked) if index not in notes], [*notes.values()]
+    kept = [item for index, item in enumerate(checked) if index not in notes]
+    return kept, [*notes.values()], linked
 
 
 def _assemble(
@@ -234,6 +229,7 @@ def _assemble(
     preprocessing: Preprocessing,
     kept: Sequence[Checked],
     notes: list[str],
+    same_person: tuple[tuple[str, str], ...],
 ) -> Dataset:
     found = {label for item in kept for label in item.labels}
     classes = tuple(dict.fromkeys([*(listing.classes or ()), *sorted(found, key=_natural)]))
@@ -261,6 +257,7 @@ def _assemble(
             labels=tuple(index[label] for label in item.labels),
             key=item.key,
             stamp=item.stamp,
+            sketch=item.findings.sketch,
             source=item.source,
         )
         for item in kept
@@ -283,7 +280,7 @@ def _assemble(
     content = [(item.key, item.subject, item.split, item.labels) for item in recordings]
     return Dataset(
         name=name,
-        id=digest(classes, content, listing.simulated, listing.batch_size),
+        id=digest(classes, content, listing.simulated, listing.batch_size, same_person),
         preprocessing=preprocessing,
         classes=classes,
         recordings=recordings,
@@ -291,4 +288,5 @@ def _assemble(
         paper=listing.paper,
         batch_size=listing.batch_size,
         notes=tuple(notes),
+        same_person=same_person,
     )

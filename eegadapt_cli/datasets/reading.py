@@ -128,7 +128,7 @@ def read_signal(
     if unplaced := [item.name for item in cap.channels if not (item.position or item.pair)]:
         origin = "none" if len(unplaced) == len(rows) else origin
         notes.append(
-            f"No position for {listed(unplaced, 3)}, so only conv1d works "
+            f"No position for {listed(unplaced, 3)}, so adapters that interpolate do not work "
             "until --montage gives all of them"
         )
     return Signal(

@@ -42,6 +42,7 @@ class Recording(Frozen):
     labels: tuple[int, ...]  # indices into the dataset's classes
     key: str = ""  # hash of all that its windows depend on, but for the rate
     stamp: str = ""  # hash of file sizes and times, which spares reading an untouched file
+    sketch: tuple[float, ...] = ()  # nearly equal for copies of it in other formats
     source: Source | None = None  # what `prepare` was told, to build the windows again
 
 
@@ -58,6 +59,7 @@ class Dataset(Frozen):
     paper: bool = False  # a built-in dataset with the paper's subjects, split and preprocessing
     batch_size: int = 32
     notes: tuple[str, ...] = ()
+    same_person: tuple[tuple[str, str], ...] = ()  # subjects that share a recording
 
     @property
     def subject_labels(self) -> dict[str, set[int]]:
@@ -86,6 +88,12 @@ def prepared(workspace: Workspace) -> list[str]:
     return sorted(path.parent.name for path in workspace.datasets.glob("*/current"))
 
 
+def current_id(workspace: Workspace, name: str) -> str | None:
+    """Return the id of the version in use, if the dataset is still there."""
+    path = workspace.datasets / name / "current"
+    return path.read_text(encoding="utf-8").strip() if path.exists() else None
+
+
 def load_dataset(workspace: Workspace, name: str, id: str | None = None) -> Dataset:
     """Return a prepared dataset: the version in use, or the one with this `id`."""
     names = prepared(workspace)
@@ -96,7 +104,7 @@ def load_dataset(workspace: Workspace, name: str, id: str | None = None) -> Data
         )
     folder = workspace.datasets / resolve("dataset", name, names)
     try:
-        version = id or (folder / "current").read_text(encoding="utf-8").strip()
+        version = id or current_id(workspace, folder.name)
         return Dataset.model_validate_json((folder / f"{version}.json").read_bytes())
     except (FileNotFoundError, ValidationError, ValueError) as error:
         raise EegadaptError(

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from eegadapt_cli.datasets.source import SPLITS, Source, Split
@@ -77,7 +78,11 @@ def default_split(labels: Mapping[str, set[int]]) -> dict[str, Split]:
 
 def fold_split(dataset: "Dataset", folds: int, fold: int) -> dict[str, Split]:
     """Return one fold of a stratified cross-validation, in which each subject is tested once."""
-    strata = _strata(dataset.subject_labels)
+    person = _people(dataset)
+    labels: dict[str, set[int]] = defaultdict(set)
+    for subject, own in dataset.subject_labels.items():
+        labels[person[subject]] |= own
+    strata = _strata(labels)
     subjects = [subject for group in strata for subject in group]
     if not 2 <= folds <= len(subjects) or len(subjects) - len(subjects[::folds]) < 2:
         raise UsageError(
@@ -91,7 +96,16 @@ def fold_split(dataset: "Dataset", folds: int, fold: int) -> dict[str, Split]:
         if len(rest) > 1:
             turn = fold * len(rest) // folds  # so that folds validate on different people
             split |= dict.fromkeys((rest[turn:] + rest[:turn])[: _held_out(rest)], "val")
-    return split
+    return {subject: split[person[subject]] for subject in dataset.subject_labels}
+
+
+def _people(dataset: "Dataset") -> dict[str, str]:
+    """Give subjects that share a recording one name, so that they stay in one fold."""
+    person = {name: name for name in chain(dataset.subject_labels, *dataset.same_person)}
+    for one, other in dataset.same_person:
+        old, new = person[other], person[one]
+        person = {name: new if own == old else own for name, own in person.items()}
+    return person
 
 
 def check_split(dataset: "Dataset", split_by_subject: Mapping[str, str]) -> None:
@@ -113,7 +127,7 @@ def check_split(dataset: "Dataset", split_by_subject: Mapping[str, str]) -> None
                 f"The {split} split of '{dataset.name}' has no subject. Give it some, "
                 "or train with --folds."
             )
-        if missing := _missing(dataset.classes, (labels[subject] for subject in members)):
+        if missing := missing_classes(dataset.classes, (labels[subject] for subject in members)):
             raise EegadaptError(
                 f"The {split} split of '{dataset.name}' ({listed(members)}) has no window of the "
                 f"class {listed(missing)}. Change the split or --folds, add subjects, "
@@ -121,6 +135,6 @@ def check_split(dataset: "Dataset", split_by_subject: Mapping[str, str]) -> None
             )
 
 
-def _missing(classes: Sequence[str], labels: Iterable[set[int]]) -> list[str]:
+def missing_classes(classes: Sequence[str], labels: Iterable[set[int]]) -> list[str]:
     present = set().union(*labels)
     return [f"'{name}'" for index, name in enumerate(classes) if index not in present]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import mne
@@ -16,7 +17,7 @@ from eegadapt_cli.datasets.placing import place_windows, whole
 from eegadapt_cli.datasets.reading import Signal, about, read_signal
 from eegadapt_cli.datasets.record import Preprocessing
 from eegadapt_cli.datasets.units import unit_name
-from eegadapt_cli.errors import EegadaptError, UsageError
+from eegadapt_cli.errors import EegadaptError, UsageError, listed
 from eegadapt_cli.montage.cap import Cap, Montage
 from eegadapt_cli.montage.positions import load_montage
 from eegadapt_cli.montage.resolve import find, layout
@@ -53,7 +54,7 @@ def open_stream(
     """Tile a recording with windows, or take one from the start of each epoch.
 
     The options are as a user types them. Where one is absent, the training set's holds only if it
-    suits this recording: its unit if the file's own is implausible, its channels if all are there,
+    suits this recording: its unit if the file's own is implausible, its channels if most are there,
     and its montage if the numbered labels are the same.
     """
     if isinstance(source, mne.BaseEpochs):
@@ -63,7 +64,7 @@ def open_stream(
         opened = open_recording(source)
     labels = opened.raw.ch_names
     positions = load_montage(montage) if montage else _if_same_cap(preprocessing.montage, labels)
-    only = split_list(channels) or _if_all_there(preprocessing.channels, labels)
+    only = split_list(channels) or _those_there(preprocessing.channels or (), labels)
     with about(opened.name):
         signal = read_signal(opened, positions, only, unit and unit_name(unit), preprocessing.unit)
         if signal.problem:
@@ -87,7 +88,7 @@ def open_stream(
     onsets = np.array(starts)
     if isinstance(source, mne.BaseEpochs):
         kept = np.round(onsets * signal.sfreq / len(source.times)).astype(int)
-        onsets = source.events[kept, 0] / float(source._raw_sfreq)
+        onsets = source.events[kept, 0] / np.asarray(source._raw_sfreq).item()
     return Stream(
         opened.name, signal.cap, tuple(onsets.tolist()), signal, starts, preprocessing, sfreq
     )
@@ -97,9 +98,18 @@ def _if_same_cap(montage: Montage | None, labels: list[str]) -> Montage | None:
     return montage if montage and layout(labels) in montage.layouts else None
 
 
-def _if_all_there(channels: tuple[str, ...] | None, labels: list[str]) -> tuple[str, ...] | None:
-    try:
-        find(labels, channels or ())
-    except UsageError:
-        return None
-    return channels
+def _those_there(chosen: tuple[str, ...], labels: list[str]) -> list[str] | None:
+    """Return the training set's chosen channels that a file has, unless it is another cap."""
+    there = []
+    for name in chosen:
+        with suppress(UsageError):
+            find(labels, [name])
+            there.append(name)
+    most = 2 * len(there) > len(chosen)
+    if lacking := [name for name in chosen if name not in there]:
+        used = "the other chosen ones" if most else "all of its own"
+        notice(
+            f"A recording lacks {listed(lacking)} of the channels chosen for training, so {used} "
+            "are used. --channels chooses otherwise."
+        )
+    return there if most else None

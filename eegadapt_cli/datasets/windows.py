@@ -46,11 +46,6 @@ def window_key(key: str, sfreq: float) -> str:
     return digest(key, float(sfreq))
 
 
-def window_keys(dataset: Dataset, sfreq: float) -> list[str]:
-    """Return the cache key of each recording's windows."""
-    return [window_key(recording.key, sfreq) for recording in dataset.recordings]
-
-
 def each(description: str, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """Work on recordings in threads. A bad one stops no other; all are named at the end."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from eegadapt_cli.adapters.registry import Recipe
-from eegadapt_cli.backbones.hub import checkpoint_path
+from eegadapt_cli.backbones.hub import cached_path, checkpoint_path
 from eegadapt_cli.backbones.registry import MODELS, resolve_scaling
 from eegadapt_cli.datasets.record import Dataset
 from eegadapt_cli.errors import EegadaptError, UsageError
@@ -30,7 +30,7 @@ _DESCENT = {
 }
 
 
-def plan(study: Study, datasets: Mapping[str, Dataset | None]) -> list[Run]:
+def plan(study: Study, datasets: Mapping[str, Dataset | None], *, dry: bool = False) -> list[Run]:
     """Return a study's runs. A dataset is None where a dry run finds it unprepared."""
     cells: list[RunSpec] = []
     refusals: dict[str, None] = {}
@@ -48,7 +48,7 @@ def plan(study: Study, datasets: Mapping[str, Dataset | None]) -> list[Run]:
         raise UsageError("\n".join(refusals))
     for reason in refusals:
         notice(f"Skipped: {reason}")
-    identify = cache(weights_id)
+    identify = cache(partial(weights_id, dry=dry))
     return [
         run
         for spec in dict.fromkeys(cells)
@@ -58,7 +58,7 @@ def plan(study: Study, datasets: Mapping[str, Dataset | None]) -> list[Run]:
     ]
 
 
-def weights_id(model: str, weights: str, revision: str | None) -> str:
+def weights_id(model: str, weights: str, revision: str | None, *, dry: bool) -> str:
     """Name starting weights by their content, or by a hub commit, which never changes."""
     checkpoint = MODELS[model].checkpoint
     if checkpoint is None or weights == "random":
@@ -70,7 +70,7 @@ def weights_id(model: str, weights: str, revision: str | None) -> str:
             )
         return f"sha256:{file_digest(Path(weights))}"
     commit = revision or checkpoint.revision
-    if re.fullmatch("[0-9a-f]{40}", commit or ""):
+    if re.fullmatch("[0-9a-f]{40}", commit or "") or (dry and not cached_path(checkpoint, commit)):
         return f"hub:{checkpoint.repo}@{commit}"
     return f"sha256:{file_digest(checkpoint_path(model, revision))}"
 

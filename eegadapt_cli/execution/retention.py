@@ -2,14 +2,23 @@
 
 from collections.abc import Iterable
 
+from eegadapt_cli.analysis.cells import grouped
 from eegadapt_cli.store.records import Run, best_by_validation
 from eegadapt_cli.store.runs import PINNED, TUNED, Runs
+from eegadapt_cli.training.sharing import cell_key
 
 
 def is_settled(stored: Runs, run: Run, keep_all: bool) -> bool:
     """Tell whether a run is done, with its encoder if all are to be kept."""
     done = stored.done(run.id)
     return done is not None and not (keep_all and stored.lacks_encoder(done))
+
+
+def lost_encoders(stored: Runs) -> set[str]:
+    """Return the runs that are their cell's best, and yet lack their fine-tuned encoder."""
+    tuned = (run for run in stored.all() if run.result and TUNED in run.result.files)
+    best = map(best_by_validation, grouped(tuned, cell_key).values())
+    return {run.id for run in best if stored.lacks_encoder(run)}
 
 
 def pin(stored: Runs, run: Run) -> None:

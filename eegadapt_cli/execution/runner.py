@@ -12,8 +12,13 @@ from eegadapt_cli.execution import tasks
 from eegadapt_cli.execution.costs import Cost, Size, cost
 from eegadapt_cli.execution.jobs import Executor, Job, Outcome, Slot
 from eegadapt_cli.execution.local import InProcess, Workers
-from eegadapt_cli.execution.resources import Resources, local_slots, threads_per_job
-from eegadapt_cli.execution.retention import drop_outdone, is_settled, pin
+from eegadapt_cli.execution.resources import (
+    WORKER_START_SECONDS,
+    Resources,
+    local_slots,
+    threads_per_job,
+)
+from eegadapt_cli.execution.retention import drop_outdone, is_settled, lost_encoders, pin
 from eegadapt_cli.execution.twins import computation, copy_run, copy_stored
 from eegadapt_cli.progress import logger, track
 from eegadapt_cli.spec import RunSpec
@@ -48,6 +53,9 @@ class Runner:
 
     def run(self, planned: Sequence[Run]) -> list[Run]:
         """Return the planned runs as they stand afterwards: done or failed."""
+        tuned = {run.id for run in planned if REGIMES[run.spec.regime].tuning == "all"}
+        for run_id in tuned & lost_encoders(self.stored) if tuned else ():
+            self.stored.set_aside(run_id, "is its cell's best, but has no encoder")
         pending = [run for run in planned if not self._is_intact(run)]
         if pending:
             self._fetch(pending)
@@ -61,7 +69,7 @@ class Runner:
         try:
             self.stored.verify(run.id)
         except DamagedRun:
-            self.stored.set_aside(run.id)
+            self.stored.set_aside(run.id, "was damaged")
         if self.keep_all:
             pin(self.stored, run)
         return is_settled(self.stored, run, self.keep_all)
@@ -97,7 +105,9 @@ class Runner:
             return Slurm(self.workspace, self.resources, Slot(device, threads), memory)
         seconds = sum(map(self._seconds, left))
         slots = local_slots(self.resources, threads, len(left), memory, seconds)
-        return Workers(slots) if len(slots) > 1 else InProcess(slots[0])
+        # Apart from this process, a job that is killed for its memory does not end the study.
+        apart = len(left) > 1 and seconds >= WORKER_START_SECONDS and not self.resources.workers
+        return Workers(slots) if len(slots) > 1 or apart else InProcess(slots[0])
 
     def _with_inputs(self, executor: Executor, pending: Sequence[Run]) -> list[Run]:
         """Check the weights and build windows and matrices. An error here stops the study."""

@@ -10,13 +10,12 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
-from eegadapt_cli.adapters.registry import PAPER_ADAPTERS
+from eegadapt_cli.adapters.registry import PAPER_ADAPTERS, adapter_label
 from eegadapt_cli.backbones.registry import HEADS, MODELS, PAPER_MODELS
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.identity import Frozen
 from eegadapt_cli.names import resolve, split_list, squash
 from eegadapt_cli.spec import ClassWeight, Precision, Reference
-from eegadapt_cli.training.problem import adapter_label
 from eegadapt_cli.training.regimes import PAPER_REGIMES, REGIMES
 
 MAX_SPEC_BYTES = 1 << 20

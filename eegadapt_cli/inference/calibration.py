@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from eegadapt_cli.adapters.adaptation import Signals
 from eegadapt_cli.adapters.registry import Recipe
+from eegadapt_cli.adapters.sites import overlap
 from eegadapt_cli.datasets.stream import Stream
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.progress import notice
@@ -35,6 +36,13 @@ def signals_for(
     """Return the streams' signals, then those of their calibration."""
     if not (calibration and recipe.per_subject):  # each file stands for a person of its own
         return [Signals(str(at), each.cap, each.blocks) for at, each in enumerate(streams)]
+    for each in streams if recipe.recentres else ():
+        if all(overlap(each.cap.whole(), other.cap.whole()) < 1 for other in calibration):
+            raise UsageError(
+                f"No calibration file has the cap of {each.name}, and re-centering holds only for "
+                "the cap that it was fitted on. Calibrate with that cap, or give --channels that "
+                "all the files have."
+            )
     # The files to classify take no part in the fit: they would tilt it to their own class.
     return [
         *(Signals("person", each.cap, tuple) for each in streams),

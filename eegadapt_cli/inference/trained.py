@@ -20,13 +20,6 @@ from eegadapt_cli.training.problem import recipe_of
 from eegadapt_cli.training.regimes import REGIMES
 
 
-def missing_encoder(run: Run) -> str:
-    return (
-        f"Run {run.id} did not keep its fine-tuned encoder, as only a cell's best seed does. "
-        f"Name the cell ({run.spec.cell}), or repeat its `train` command with --keep-weights all."
-    )
-
-
 def tell_controls(run: Run) -> None:
     """Say so if a model that is about to be used is only a control or a toy."""
     if run.spec.weights == "random":
@@ -41,7 +34,10 @@ class Trained:
     def __init__(self, stored: Runs, runs: Sequence[Run], device: torch.device) -> None:
         run = runs[0]
         if stored.lacks_encoder(run):
-            raise EegadaptError(missing_encoder(run))
+            raise EegadaptError(
+                f"Run {run.id} has no fine-tuned encoder: only a cell's best seed keeps one. Name "
+                f"the cell ({run.spec.cell}), or repeat its `train` with --keep-weights all."
+            )
         self.blueprint, self.recipe = read_blueprint(stored, run), recipe_of(run.spec)
         self._device = device
         states = [load_file(stored.file(each, WEIGHTS)) for each in runs]

@@ -7,11 +7,14 @@ import numpy as np
 
 from eegadapt_cli.adapters.adaptation import Signals, dataset_signals
 from eegadapt_cli.analysis.cells import grouped
-from eegadapt_cli.datasets.record import Dataset, load_dataset
+from eegadapt_cli.analysis.labels import counted
+from eegadapt_cli.datasets.copies import copies
+from eegadapt_cli.datasets.record import Dataset, current_id, load_dataset
+from eegadapt_cli.datasets.splits import missing_classes
 from eegadapt_cli.datasets.windows import window_entries
-from eegadapt_cli.errors import UsageError, listed
+from eegadapt_cli.errors import EegadaptError, UsageError, listed
 from eegadapt_cli.identity import digest
-from eegadapt_cli.inference.trained import Trained, missing_encoder
+from eegadapt_cli.inference.trained import Trained
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.montage.resolve import pick
 from eegadapt_cli.progress import notice, track
@@ -20,30 +23,34 @@ from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.training.blueprint import read_blueprint
 from eegadapt_cli.training.hardware import computing, device_named
 from eegadapt_cli.training.outcome import confusions
-from eegadapt_cli.training.problem import split_of
+from eegadapt_cli.training.problem import recipe_of, split_of
 from eegadapt_cli.training.sharing import cell_key, shares_work
+
+
+class _Unscorable(EegadaptError):
+    """Some runs have no right score here, though others may."""
 
 
 def rescore(
     stored: Runs, runs: Sequence[Run], keep: Sequence[str], on: Dataset | None, device: str
 ) -> list[Run]:
-    """Return the runs with new test scores. One without its weights comes back as missing."""
+    """Return the runs with new test scores. One that cannot have any comes back as missing."""
     changed: dict[str, Run] = {}
-    usable = [run for run in runs if run.result and not stored.lacks_encoder(run)]
-    together = grouped(usable, lambda run: cell_key(run) if shares_work(run.spec) else run.id)
-    with computing(), track("Scoring", len(usable)) as advance:
+    unscored: dict[str, list[Run]] = {}
+    finished = [run for run in runs if run.result]
+    together = grouped(finished, lambda run: cell_key(run) if shares_work(run.spec) else run.id)
+    with computing(), track("Scoring", len(finished)) as advance:
         for group in together.values():
-            changed |= {run.id: run for run in _scored(stored, group, keep, on, device)}
+            try:
+                changed |= {run.id: run for run in _scored(stored, group, keep, on, device)}
+            except _Unscorable as error:
+                unscored.setdefault(str(error), []).extend(group)
             advance(len(group))
-    lacking = [run for run in runs if run.result and run.id not in changed]
-    for run in lacking:
-        gap = {"status": "missing", "result": None, "error": missing_encoder(run)}
-        changed[run.id] = run.model_copy(update=gap)
-    if lacking:
-        notice(
-            f"{len(lacking)} runs are not scored: only a cell's best seed keeps its fine-tuned "
-            "encoder. Repeat their `train` command with --keep-weights all to score every seed."
-        )
+    for reason, group in unscored.items():
+        gap = {"status": "missing", "result": None, "error": reason}
+        changed |= {run.id: run.model_copy(update=gap) for run in group}
+        names = listed(dict.fromkeys(run.spec.cell for run in group), 3)
+        notice(f"Not scored: {counted(len(group), 'run')} of {names}. {reason}")
     # Another id for the data keeps these scores from being pooled with the stored ones.
     tested = (sorted(keep), on and on.id)
     return [
@@ -57,9 +64,26 @@ def rescore(
 def _scored(
     stored: Runs, runs: Sequence[Run], keep: Sequence[str], on: Dataset | None, device: str
 ) -> list[Run]:
+    if stored.lacks_encoder(runs[0]):
+        raise _Unscorable(
+            "Only a cell's best seed keeps its fine-tuned encoder. Repeat the `train` command with "
+            "--keep-weights all to score every seed."
+        )
     blueprint = read_blueprint(stored, runs[0])
     tested = _test_set(stored, runs[0], on)
-    signals = dataset_signals(tested, window_entries(stored.workspace, tested, blueprint.sfreq))
+    single = tested.labels_per_subject and not blueprint.labels_per_subject
+    if on and single and recipe_of(runs[0].spec).recentres:
+        raise _Unscorable(
+            f"Each person in {on.name} has one class, which re-centering would erase."
+        )
+    try:
+        signals = dataset_signals(tested, window_entries(stored.workspace, tested, blueprint.sfreq))
+    except EegadaptError as error:
+        if tested.id == current_id(stored.workspace, tested.name):
+            raise
+        raise _Unscorable(
+            f"The recordings of that earlier version of {tested.name} have changed or gone."
+        ) from error
     if keep:
         signals = _restricted(signals, keep)
     model = Trained(stored, runs, device_named(device))
@@ -86,14 +110,21 @@ def _test_set(stored: Runs, run: Run, on: Dataset | None) -> Dataset:
         kept = [each for each in own.recordings if split[each.subject] == "test"]
         return own.model_copy(update={"recordings": tuple(kept)})
     _check_alike(own, on)
-    seen = {each.sha256 for each in own.recordings if split[each.subject] != "test"}
-    known = {each.subject for each in on.recordings if each.sha256 in seen}
+    seen = [each for each in own.recordings if split[each.subject] != "test"]
+    both = [*seen, *on.recordings]
+    pairs = copies([each.sha256 for each in both], [each.sketch for each in both])
+    known = {both[later].subject for earlier, later in pairs if earlier < len(seen) <= later}
     test = [each for each in on.recordings if each.split == "test"]
     kept = [each for each in test if each.subject not in known]
     if not kept:
         raise UsageError(
             f"{on.name} has no test subject that run {run.id} was not trained or validated on. "
             "Prepare it with a split that has one."
+        )
+    if missing := missing_classes(on.classes, (set(each.labels) for each in kept)):
+        raise UsageError(
+            f"The test subjects of {on.name} that run {run.id} has not seen have no window of the "
+            f"class {listed(missing)}. Prepare it with a test split that has every class."
         )
     if left := sorted(known & {each.subject for each in test}):
         notice(f"Left out of {on.name}, as a run was trained or validated on them: {listed(left)}.")

@@ -45,6 +45,14 @@ class Cap(Frozen):
             return self
         return Cap(channels=tuple(sorted(self.channels + self.bad, key=canonical)))
 
+    def with_bad(self, names: Iterable[str]) -> "Cap":
+        """Return the cap with these channels bad as well."""
+        bad = set(names)
+        return Cap(
+            channels=tuple(channel for channel in self.channels if channel.name not in bad),
+            bad=self.bad + tuple(channel for channel in self.channels if channel.name in bad),
+        )
+
     def select(self, names: Iterable[str]) -> "Cap":
         """Return a smaller cap, of the channels with exactly these names, in this cap's order."""
         wanted = set(names)

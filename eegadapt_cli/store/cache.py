@@ -62,10 +62,6 @@ class Entry:
     def key(self) -> str:
         return self.path.name
 
-    @property
-    def nbytes(self) -> int:
-        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
-
     def blocks(self) -> Iterator[np.ndarray]:
         """Yield the rows chunk by chunk, each checked."""
         for index, checksum in enumerate(self.checksums):

@@ -132,7 +132,10 @@ class Runs:
             run = run.model_copy(update={"status": "done", "error": None, "result": result})
             write_text(folder / RECORD, _sealed(run))
             if TUNED in files and (earlier := self.done(run.id)) and self.lacks_encoder(earlier):
-                remove_folder(self.folder(run.id))  # it was trained again for its encoder
+                # It was trained again for its encoder.
+                if earlier.result and earlier.result.test != result.test:
+                    self.set_aside(run.id, "scored otherwise when it was trained again")
+                remove_folder(self.folder(run.id))
         self._unfinished(run.id).unlink(missing_ok=True)
         self.forget_checkpoints(run.id)
         return run
@@ -154,13 +157,13 @@ class Runs:
         """Return the matrix that the run applied to its first test recording."""
         return Mixing.model_validate_json(self.file(run, MIXING).read_bytes())
 
-    def set_aside(self, run_id: str) -> None:
-        """Move a damaged run out of the way, keeping what is left of it."""
+    def set_aside(self, run_id: str, why: str) -> None:
+        """Move a run out of the way, keeping what is left of it."""
         aside = self.workspace.root / "damaged"
         aside.mkdir(exist_ok=True)
         with suppress(FileNotFoundError):
             self.folder(run_id).rename(aside / f"{run_id}-{os.urandom(3).hex()}")
-            notice(f"Run {run_id} was damaged. It is now in {aside} and will be trained again.")
+            notice(f"Run {run_id} {why}. It is now in {aside}, and a new run takes its place.")
 
     def _unfinished(self, run_id: str) -> Path:
         return self.workspace.unfinished / f"{run_id}.json"

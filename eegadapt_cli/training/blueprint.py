@@ -16,11 +16,17 @@ class Blueprint(Frozen):
     sfreq: float
     n_times: int  # the samples from the start of a window that the model takes
     home: tuple[Cap, ...]  # the training caps
+    always_bad: tuple[str, ...]  # their channels that no training recording measured
     target: Cap  # what the matrix ends in
     scaling: str
     head: str
     labels_per_subject: bool
     labels_per_file: bool
+
+    @property
+    def recorded(self) -> list[Cap]:
+        """The training caps as they were measured."""
+        return [cap.with_bad(self.always_bad) for cap in self.home]
 
 
 def read_blueprint(stored: Runs, run: Run) -> Blueprint:

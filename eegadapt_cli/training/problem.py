@@ -23,12 +23,6 @@ def recipe_of(spec: RunSpec) -> Recipe:
     return Recipe.parse(spec.adapter, reference=spec.reference, bridge=spec.bridge)
 
 
-def adapter_label(typed: str) -> str:
-    """Return a typed adapter as `RunSpec.adapter_label` spells it."""
-    recipe = Recipe.parse(typed)
-    return recipe.name + "+bridge" * recipe.bridge
-
-
 def rate_of(spec: RunSpec) -> float:
     return spec.sfreq or MODELS[spec.model].sfreq
 
@@ -99,18 +93,22 @@ class Problem:
     @cached_property
     def blueprint(self) -> Blueprint:
         backbone = MODELS[self.spec.model]
+        recordings, home = self.dataset.recordings, self.adaptation.home
+        trained = np.unique(self.owner[self.rows["train"]])
+        good = {name for index in trained for name in recordings[index].cap.names}
         return Blueprint(
             model=self.spec.model,
             classes=self.dataset.classes,
             preprocessing=self.dataset.preprocessing,
             sfreq=rate_of(self.spec),
             n_times=backbone.crop(self.entries[0].shape[-1]),
-            home=self.adaptation.home,
+            home=home,
+            always_bad=tuple(sorted({name for cap in home for name in cap.names} - good)),
             target=self.adaptation.target,
             scaling=self.spec.scaling or backbone.scaling,
             head="linear" if REGIMES[self.spec.regime].solver else self.spec.head,
             labels_per_subject=self.dataset.labels_per_subject,
-            labels_per_file=all(len(set(each.labels)) == 1 for each in self.dataset.recordings),
+            labels_per_file=all(len(set(each.labels)) == 1 for each in recordings),
         )
 
     @property

@@ -1,0 +1,42 @@
+"""Whether a new recording's cap sees enough of what a model was trained on."""
+
+from collections.abc import Sequence
+
+from eegadapt_cli.adapters.coverage import by_status, coverage
+from eegadapt_cli.adapters.sites import is_located, overlap
+from eegadapt_cli.backbones.description import TEN_TWENTY
+from eegadapt_cli.errors import UsageError, listed
+from eegadapt_cli.montage.cap import Cap
+from eegadapt_cli.montage.standard import standard_cap
+from eegadapt_cli.progress import notice
+
+MOST_LOST = 0.75  # of the 10-20 sites that a training cap reaches
+
+
+def check_reach(name: str, cap: Cap, trained: Sequence[Cap]) -> None:
+    """Say that a cap is not a training cap. Refuse one that misses most of the scalp they cover."""
+    if any(overlap(cap, each) == 1 for each in trained):
+        return
+    if not all(is_located(channel) for each in (cap, *trained) for channel in each.channels):
+        return  # the adapter goes by name then, and says what it lacks
+    own = _reached(cap)
+    lost, needed = min(
+        ((sorted(sites - own, key=TEN_TWENTY.index), sites) for sites in map(_reached, trained)),
+        key=lambda pair: len(pair[0]) / max(len(pair[1]), 1),
+    )
+    if len(lost) > MOST_LOST * len(needed):
+        raise UsageError(
+            f"{name} has only {listed(cap.names)}, far from {len(lost)} of the {len(needed)} 10-20 "
+            "sites that the training cap covers, so a prediction would mean nothing. Train for "
+            "this cap: prepare the training data with --channels."
+        )
+    far = f" It is far from {listed(lost, 19)}, which the training cap covers." if lost else ""
+    notice(
+        f"A cap of {len(cap.channels)} channels differs from the training cap.{far} "
+        "`eegadapt eval --keep-channels` measures what fewer channels cost."
+    )
+
+
+def _reached(cap: Cap) -> set[str]:
+    sites = by_status(coverage(cap, standard_cap(TEN_TWENTY)))
+    return {*sites["measured"], *sites["interpolated"]}
