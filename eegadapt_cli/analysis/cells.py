@@ -185,7 +185,7 @@ def best_on_validation(cells: Sequence[Cell]) -> Cell:
 def _name(cell: Cell) -> tuple[object, ...]:
     # Of two that tie, the one with less to train or fit comes first.
     simple = (cell.condition.regime != "probe", cell.adapter != "native", cell.adapter != "ssi")
-    return (*simple, cell.adapter, str(cell.condition))
+    return (*simple, cell.adapter.count("+"), cell.adapter, str(cell.condition))
 
 
 def same_input(cells: Iterable[Cell]) -> dict[Cell, Cell]:
