@@ -24,7 +24,8 @@ from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.training.hardware import device_named, resolve_precision
 
-TRAINING = {"regime": "sft", "seeds": 5, "epochs": 4, "lr": 1e-4, "batch_size": 16, "workers": 1}
+TRAINING = {"regime": "sft", "seeds": 4, "lr": 5e-5, "batch_size": 8, "workers": 1}
+EPOCHS = {"neurogpt": 6}  # the others take 3
 PRODUCTS = {"mm", "addmm", "bmm", "baddbmm", "convolution", "convolution_backward"}
 
 
@@ -39,15 +40,16 @@ class Emulated(TorchDispatchMode):
 
 
 def row(bench: Bench, model: str) -> str:
-    workspace, window = bench.workspace(), 0.5 if model == "eegpt" else 2
+    workspace, window = bench.workspace(), 0.25 if model == "eegpt" else 2
     manifest = bench.lab(round(16 * window))
     eegadapt_cli.prepare("lab", manifest=manifest, window=window, workspace=workspace)
     native = resolve_precision("auto", device_named("auto"), backward=True) == "bf16"
+    training = TRAINING | {"epochs": EPOCHS.get(model, 3), "weights": bench.weights(model)}
     stored, scores, chances = Runs(Workspace(workspace)), [], []
     for precision in ("fp32", "bf16"):
         with Emulated() if precision == "bf16" and not native else nullcontext():
             rows = eegadapt_cli.train(
-                model=model, weights="random", precision=precision, workspace=workspace, **TRAINING
+                model=model, precision=precision, workspace=workspace, **training
             )
         found = 100 * np.array([each["balanced_accuracy"] for each in rows])
         scores.append(f"{found.mean():.1f} ± {found.std(ddof=1):.1f}")

@@ -15,13 +15,13 @@ from eegadapt_cli.store.workspace import Workspace
 SPLITS = ("train", "train", "val", "test")
 
 
-def recording(seed, label, channels=TEN_TWENTY, seconds=12, sfreq=256):
-    """Noise, with a 10 Hz rhythm on the occipital channels if the eyes are closed."""
+def recording(seed, label, channels=TEN_TWENTY, seconds=12, sfreq=256, rhythm=10, at=("O",)):
+    """Noise, with a rhythm on some channels, by default occipital, if the eyes are closed."""
     rng = np.random.default_rng([seed, label == "closed"])
     signal = rng.normal(0, 1e-5, (len(channels), seconds * sfreq))
     if label == "closed":
-        rhythm = 4e-5 * np.sin(2 * np.pi * 10 * np.arange(signal.shape[1]) / sfreq + seed)
-        signal[[name.startswith("O") for name in channels]] += rhythm
+        wave = 4e-5 * np.sin(2 * np.pi * rhythm * np.arange(signal.shape[1]) / sfreq + seed)
+        signal[[name.startswith(at) for name in channels]] += wave
     info = mne.create_info(list(channels), sfreq, "eeg")
     return mne.io.RawArray(signal, info, verbose="error")
 

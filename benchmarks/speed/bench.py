@@ -66,13 +66,13 @@ def duration(seconds: float) -> str:
 def write_recording(
     path: Path, seconds: int, seed: int, channels: Sequence[str], rate: int
 ) -> None:
-    """Write noise as EDF. Odd seeds have a 10 Hz rhythm on their first channels."""
+    """Write noise as EDF. Odd seeds have an alpha rhythm on their first channels."""
     rng = np.random.default_rng(seed)
     signals = []
     for row, name in enumerate(channels):
         microvolts = 15 * rng.standard_normal(seconds * rate, np.float32)
-        if seed % 2 and row < 2:
-            microvolts += 10 * np.sin(2 * np.pi * 10 * np.arange(len(microvolts)) / rate)
+        if seed % 2 and row < 7:
+            microvolts += 50 * np.sin(2 * np.pi * 10.37 * np.arange(len(microvolts)) / rate)
         signals.append(edfio.EdfSignal(microvolts, rate, label=name, physical_dimension="uV"))
     edfio.Edf(signals).write(path)
 
