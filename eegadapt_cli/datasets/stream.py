@@ -18,7 +18,7 @@ from eegadapt_cli.datasets.reading import Signal, about, read_signal
 from eegadapt_cli.datasets.record import Preprocessing
 from eegadapt_cli.datasets.units import unit_name
 from eegadapt_cli.errors import EegadaptError, UsageError, listed
-from eegadapt_cli.montage.cap import Cap, Montage
+from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.montage.positions import load_montage
 from eegadapt_cli.montage.resolve import find, layout
 from eegadapt_cli.names import split_list
@@ -54,8 +54,8 @@ def open_stream(
     """Tile a recording with windows, or take one from the start of each epoch.
 
     The options are as a user types them. Where one is absent, the training set's holds only if it
-    suits this recording: its unit if the file's own is implausible, its channels if most are there,
-    and its montage if the numbered labels are the same.
+    suits this recording: its unit if the file's own is implausible, its montage if the numbered
+    labels are the same, and its channels if most are there and it is not another net.
     """
     if isinstance(source, mne.BaseEpochs):
         opened = open_recording(end_to_end(source))
@@ -63,8 +63,11 @@ def open_stream(
     else:
         opened = open_recording(source)
     labels = opened.raw.ch_names
-    positions = load_montage(montage) if montage else _if_same_cap(preprocessing.montage, labels)
-    only = split_list(channels) or _those_there(preprocessing.channels or (), labels)
+    trained = preprocessing.montage
+    other_net = trained is not None and layout(labels) not in trained.layouts
+    positions = load_montage(montage) if montage else None if other_net else trained
+    chosen = () if other_net else preprocessing.channels or ()
+    only = split_list(channels) or _those_there(chosen, labels)
     with about(opened.name):
         signal = read_signal(opened, positions, only, unit and unit_name(unit), preprocessing.unit)
         if signal.problem:
@@ -92,10 +95,6 @@ def open_stream(
     return Stream(
         opened.name, signal.cap, tuple(onsets.tolist()), signal, starts, preprocessing, sfreq
     )
-
-
-def _if_same_cap(montage: Montage | None, labels: list[str]) -> Montage | None:
-    return montage if montage and layout(labels) in montage.layouts else None
 
 
 def _those_there(chosen: tuple[str, ...], labels: list[str]) -> list[str] | None:

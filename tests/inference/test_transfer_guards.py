@@ -91,12 +91,15 @@ def test_one_missing_channel_does_not_bring_back_those_left_out(cli, caplog):
     np.testing.assert_array_equal(found, chances("tangent", raw, channels=EIGHT[:-1]))
 
 
-@pytest.mark.parametrize("montage", ["GSN-HydroCel-32", None])
-def test_another_nets_numbers_are_not_the_training_electrodes(cli, montage):
+@pytest.mark.parametrize(
+    ("montage", "channels"),
+    [("GSN-HydroCel-32", None), ("GSN-HydroCel-32", "E1,E5,E9"), (None, None)],
+)
+def test_another_nets_numbers_are_not_the_training_electrodes(cli, montage, channels):
     def net(size):
         return lambda *args: recording(*args, [f"E{number + 1}" for number in range(size)])
 
-    prepare("lab", people(net(32)), montage=montage)
+    prepare("lab", people(net(32)), montage=montage, channels=channels)
     cli.train("--model tangent --adapter native")
     assert len(chances("tangent", net(32)(9, "open"))) == 6
     with pytest.raises(UsageError, match="another net"):
