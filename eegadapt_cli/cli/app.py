@@ -1,6 +1,8 @@
 """The `eegadapt` command."""
 
 import inspect
+import io
+import sys
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
@@ -77,4 +79,6 @@ for _name in COMMANDS:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # names and ± must print in any locale
     app(prog_name="eegadapt")

@@ -110,3 +110,8 @@ def test_quick_commands_do_not_import_torch(env, command, more, said):
     assert result.returncode == 0 and said in result.stdout
     imported = set(re.findall(r"^import time:.*\| +(\w+)", result.stderr, re.MULTILINE))
     assert "typer" in imported and "torch" not in imported
+
+
+def test_results_are_utf_8_in_any_locale(env):
+    result = piped("stats", env | {"PYTHONUTF8": "0", "PYTHONIOENCODING": "ascii"})
+    assert result.returncode == 0 and "±" in result.stdout
