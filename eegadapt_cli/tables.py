@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from eegadapt_cli.errors import UsageError, listed
 
@@ -55,7 +56,12 @@ def read_table(
                     f"{path}, line {line}: more cells than the header has columns. "
                     f"Put quotes around a value that contains {separator!r}."
                 )
-            named = {name: cell for name, cell in zip(columns, cells, strict=False) if name}
+            # An accent has two encodings. Only a file system tells them apart.
+            named = {
+                name: cell if name == "path" else normalize("NFC", cell)
+                for name, cell in zip(columns, cells, strict=False)
+                if name
+            }
             rows.append(Row(dict.fromkeys(filter(None, (*columns, *optional)), "") | named, line))
     except csv.Error as error:
         raise UsageError(f"{path} is no valid table ({error}). Check its quotes.") from error

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
+from unicodedata import normalize
 
 from eegadapt_cli.datasets.source import Source
 from eegadapt_cli.datasets.splits import split_name
@@ -49,7 +50,8 @@ def check_spellings(path: Path, column: str, rows: Iterable[Row]) -> None:
     first: dict[str, Row] = {}
     for row in rows:
         text = row[column]
-        plain = text.lstrip("0") + "#" if text.isdigit() else " ".join(text.casefold().split())
+        folded = normalize("NFKC", text).casefold()
+        plain = text.lstrip("0") + "#" if text.isdigit() else " ".join(folded.split())
         if (other := first.setdefault(plain, row))[column] != text:
             raise UsageError(
                 f"{path}: the {column} is '{other[column]}' on line {other.line} but '{text}' on "

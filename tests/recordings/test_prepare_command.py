@@ -301,3 +301,9 @@ def test_a_repeat_imports_no_heavy_library(cli, tmp_path):
     assert "already cached" in imports.stdout
     loaded = {line.split()[-1] for line in imports.stderr.splitlines()}
     assert not loaded & {"mne", "scipy", "pandas", "torch"}
+
+
+def test_both_encodings_of_an_accent_are_one_subject(cli, tmp_path):
+    names = ["Zo\u00e9", "Zoe\u0301"]
+    rows = [[save(noise(at), tmp_path / f"{at}.fif").name, names[at], "x"] for at in range(2)]
+    assert cli.json(*own(manifest(tmp_path, rows)))["n_subjects"] == 1
