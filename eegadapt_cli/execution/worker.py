@@ -22,9 +22,12 @@ def main() -> None:
     jobs: SimpleQueue[tuple[Job, Slot]] = SimpleQueue()
 
     def send(*message: Any) -> None:
-        with sending:
-            pickle.dump(message, replies)
-            replies.flush()
+        try:
+            with sending:
+                pickle.dump(message, replies)
+                replies.flush()
+        except BrokenPipeError:
+            os._exit(0)  # the parent has ended, and `receive` has yet to notice
 
     def receive() -> None:
         try:

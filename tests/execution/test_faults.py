@@ -2,9 +2,11 @@
 
 import json
 import os
+import pickle
 import shutil
 import signal
 import subprocess
+import sys
 import time
 
 import numpy as np
@@ -12,6 +14,8 @@ import psutil
 import pytest
 from conftest import Cli
 from made_lab import probabilities, started, stored, wait_for
+
+from eegadapt_cli.execution.jobs import Job, Slot
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
 
@@ -138,3 +142,13 @@ def test_a_recording_edited_after_it_was_cached_is_never_trained_on(cli, tmp_pat
     [after] = cli.train("--model tangent")
     assert after["run"] != before["run"]
     assert len(stored(cli.workspace).all()) == 2
+
+
+def test_a_worker_whose_parent_is_gone_ends_quietly():
+    command = [sys.executable, "-m", "eegadapt_cli.execution.worker"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, **pipes) as worker:
+        worker.stdout.close()  # it finds out by replying, before its stdin closes
+        pickle.dump((Job("any", str), Slot("cpu", 1)), worker.stdin)
+        worker.stdin.flush()
+        assert (worker.stderr.read(), worker.wait()) == (b"", 0)
