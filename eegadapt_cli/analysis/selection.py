@@ -45,8 +45,8 @@ def _spelled(kind: str, name: str, present: Sequence[str]) -> str:
     """Return a name as `train` reads it. Another tool's table may have names of its own."""
     read = _READERS.get(kind, str)
     with suppress(UsageError):
-        if name not in present and read(name) in present:
-            return read(name)
+        if name not in present and (canonical := read(name)) in present:
+            return canonical
     return name
 
 

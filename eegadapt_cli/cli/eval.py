@@ -14,8 +14,8 @@ from eegadapt_cli.cli.options import (
     completer,
     prepared_names,
 )
-from eegadapt_cli.cli.output import print_data, print_table, print_text
-from eegadapt_cli.cli.results import by_dataset, without_empty_columns
+from eegadapt_cli.cli.output import print_data, print_table
+from eegadapt_cli.cli.results import by_dataset, print_footnotes, without_empty_columns
 from eegadapt_cli.cli.train import print_runs
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ def command(
 
 def _print_change(before: list["Run"], after: list["Run"], where: str) -> None:
     from eegadapt_cli.analysis.cells import cells
-    from eegadapt_cli.analysis.labels import Labels, footnotes, percent, points
+    from eegadapt_cli.analysis.labels import Labels, percent, points
 
     old_cells, new_cells = cells(before), cells(after)
     labels, new_labels = Labels(old_cells), Labels(new_cells)
@@ -114,5 +114,4 @@ def _print_change(before: list["Run"], after: list["Run"], where: str) -> None:
             title=f"{title}: balanced accuracy in %, as trained and on {where}",
             right=("trained", "now", "change", "seeds"),
         )
-    for mark, text in footnotes(entry["shown"]["marks"] for entry in entries).items():
-        print_text(f"{mark}  {text}", "dim")
+    print_footnotes(entry["shown"]["marks"] for entry in entries)

@@ -20,7 +20,7 @@ def print_cells(runs: Iterable["Run"]) -> None:
 
 def print_scores(cells: Sequence[Row]) -> None:
     """Print rows of `Labels.row`, with any intervals, then what their marks mean."""
-    from eegadapt_cli.analysis.labels import footnotes, percent, score_text
+    from eegadapt_cli.analysis.labels import percent, score_text
 
     for title, members in by_dataset(cells).items():
         rows = [
@@ -42,7 +42,13 @@ def print_scores(cells: Sequence[Row]) -> None:
             title=f"{title}: balanced accuracy, mean ± sd{chance}",
             right=("test %", "subjects", "seeds"),
         )
-    for mark, text in footnotes(cell["marks"] for cell in cells).items():
+    print_footnotes(cell["marks"] for cell in cells)
+
+
+def print_footnotes(marks: Iterable[str]) -> None:
+    from eegadapt_cli.analysis.labels import footnotes
+
+    for mark, text in footnotes(marks).items():
         print_text(f"{mark}  {text}", "dim")
 
 

@@ -78,9 +78,10 @@ def default_split(labels: Mapping[str, set[int]]) -> dict[str, Split]:
 
 def fold_split(dataset: "Dataset", folds: int, fold: int) -> dict[str, Split]:
     """Return one fold of a stratified cross-validation, in which each subject is tested once."""
-    person = _people(dataset)
+    by_subject = dataset.subject_labels
+    person = _people(by_subject, dataset.same_person)
     labels: dict[str, set[int]] = defaultdict(set)
-    for subject, own in dataset.subject_labels.items():
+    for subject, own in by_subject.items():
         labels[person[subject]] |= own
     strata = _strata(labels)
     subjects = [subject for group in strata for subject in group]
@@ -96,13 +97,13 @@ def fold_split(dataset: "Dataset", folds: int, fold: int) -> dict[str, Split]:
         if len(rest) > 1:
             turn = fold * len(rest) // folds  # so that folds validate on different people
             split |= dict.fromkeys((rest[turn:] + rest[:turn])[: _held_out(rest)], "val")
-    return {subject: split[person[subject]] for subject in dataset.subject_labels}
+    return {subject: split[person[subject]] for subject in by_subject}
 
 
-def _people(dataset: "Dataset") -> dict[str, str]:
+def _people(subjects: Iterable[str], same: Sequence[tuple[str, str]]) -> dict[str, str]:
     """Give subjects that share a recording one name, so that they stay in one fold."""
-    person = {name: name for name in chain(dataset.subject_labels, *dataset.same_person)}
-    for one, other in dataset.same_person:
+    person = {name: name for name in chain(subjects, *same)}
+    for one, other in same:
         old, new = person[other], person[one]
         person = {name: new if own == old else own for name, own in person.items()}
     return person

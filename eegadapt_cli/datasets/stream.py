@@ -63,10 +63,10 @@ def open_stream(
     else:
         opened = open_recording(source)
     labels = opened.raw.ch_names
-    trained = preprocessing.montage
-    other_net = trained is not None and layout(labels) not in trained.layouts
-    positions = load_montage(montage) if montage else None if other_net else trained
-    chosen = () if other_net else preprocessing.channels or ()
+    trained, chosen = preprocessing.montage, preprocessing.channels or ()
+    if trained and layout(labels) not in trained.layouts:  # another net
+        trained, chosen = None, ()
+    positions = load_montage(montage) if montage else trained
     only = split_list(channels) or _those_there(chosen, labels)
     with about(opened.name):
         signal = read_signal(opened, positions, only, unit and unit_name(unit), preprocessing.unit)
