@@ -20,11 +20,11 @@ from eegadapt_cli.adapters.adaptation import Signals, adapt
 from eegadapt_cli.adapters.kriging import uncertainty
 from eegadapt_cli.adapters.referencing import recover, wiring
 from eegadapt_cli.adapters.registry import Recipe
-from eegadapt_cli.adapters.signals import Moments
+from eegadapt_cli.adapters.covariance import Covariance
 from eegadapt_cli.backbones.description import TEN_TWENTY
 from eegadapt_cli.backbones.registry import MODELS
-from eegadapt_cli.datasets.record import Preprocessing
-from eegadapt_cli.datasets.stream import open_stream
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.streaming import open_windows
 from eegadapt_cli.montage.cap import Cap, Channel
 from eegadapt_cli.montage.standard import standard_cap
 from eegadapt_cli.progress import logger
@@ -87,7 +87,7 @@ def people(data: Path) -> Iterator[Person]:
     ]
     for group, names in files:
         streams = [
-            open_stream(data / name, Preprocessing(window=2, band=(0.5, 45)), 128) for name in names
+            open_windows(data / name, Preprocessing(window=2, band=(0.5, 45)), 128) for name in names
         ]
         windows = np.concatenate([block for stream in streams for block in stream.blocks()])
         windows = windows - windows.mean(axis=2, keepdims=True, dtype=float)
@@ -122,7 +122,7 @@ def reconstruction(person: Person, cap: Cap, reference: str) -> dict[str, float]
 def calibration(person: Person, cap: Cap) -> list[float]:
     """Return kriging's actual error over the one it expects, at each site left out."""
     pick = person.rows(cap.names)
-    seen = Moments(cap, pick @ person.covariance @ pick.T, 1)
+    seen = Covariance(cap, pick @ person.covariance @ pick.T, 1)
     expected = uncertainty(seen, standard_cap(TEN_TWENTY))
     matrix = person.adapted(Recipe.parse("kriging", reference="recorded"), None, cap)
     return [

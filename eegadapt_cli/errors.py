@@ -19,8 +19,8 @@ class EegadaptError(Exception):
     exit_code = 1
 
 
-class UsageError(EegadaptError):
-    """The request itself is wrong: an option, a name or a spec."""
+class UsageError(EegadaptError, ValueError):
+    """The request itself is wrong: an option, a name, a spec or an estimator's input."""
 
     exit_code = 2
 

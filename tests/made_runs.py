@@ -9,10 +9,11 @@ from eegadapt_cli.adapters.registry import PAPER_ADAPTERS
 from eegadapt_cli.backbones.description import TEN_TWENTY
 from eegadapt_cli.backbones.registry import MODELS, PAPER_MODELS
 from eegadapt_cli.identity import digest
-from eegadapt_cli.spec import RunSpec
+from eegadapt_cli.store.spec import RunSpec
 from eegadapt_cli.store.records import FORMAT, Epoch, Mixing, Result, Run
 from eegadapt_cli.store.runs import MIXING, Runs
 from eegadapt_cli.store.workspace import Workspace
+from eegadapt_cli.training.config import model_defaults
 
 # Classes and test subjects.
 PAPER = {"bcic2a": (4, 3), "physionet": (4, 20), "tuev": (6, 80), "faced": (9, 23), "mdd": (2, 24)}
@@ -27,10 +28,14 @@ def exact(score, subjects=("a", "b", "c", "d")):
 def made(score=0.6, *, val=None, test=None, classes=None, status="done", **fields):
     """A run. `fields` are those of a Run or of its spec."""
     own = {name: fields.pop(name) for name in list(fields) if name in Run.model_fields}
-    spec = RunSpec(
-        **{"dataset": "lab", "model": "cbramod", "adapter": "ssi", "regime": "probe", **fields}
-    )
-    own = {"data_id": digest(spec.dataset), "weights_id": digest(spec.model, spec.weights), **own}
+    fields = {"dataset": "lab", "model": "cbramod", "adapter": "ssi", "regime": "probe", **fields}
+    weights = fields.pop("weights", "hub")
+    source = {"kind": weights, "revision": fields.pop("revision", None)}
+    if weights not in ("hub", "random", "none"):
+        source = {"kind": "file", "file": weights}
+    defaults = model_defaults("cbramod", "") | model_defaults(fields["model"], fields["regime"])
+    spec = RunSpec(**defaults | fields, weights=source)
+    own = {"data_id": digest(spec.dataset), "weights_id": digest(spec.model, weights), **own}
     test = test or exact(score)
     val = score if val is None else val
     epochs = 0 if spec.regime in ("ridge", "logistic") else 12 + spec.seed % 9
@@ -47,7 +52,7 @@ def made(score=0.6, *, val=None, test=None, classes=None, status="done", **field
         precision="fp32",
         device="cpu",
         seconds=1.5,
-        encoder_sha256=None if spec.weights == "none" else digest(spec.model, spec.weights) * 2,
+        encoder_sha256=None if weights == "none" else digest(spec.model, weights) * 2,
         versions={"eegadapt": "0.1.0", "torch": "2.6.0"},
     )
     error = "The loss became NaN." if status == "failed" else None

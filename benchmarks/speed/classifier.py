@@ -18,9 +18,9 @@ from torch import Tensor, nn
 
 from benchmarks.speed.stock import stock_model
 from eegadapt_cli.backbones.scaling import build_scaling
-from eegadapt_cli.datasets.record import load_dataset
-from eegadapt_cli.spec import RunSpec
-from eegadapt_cli.store.rows import Rows
+from eegadapt_cli.store.datasets import load_dataset
+from eegadapt_cli.store.spec import RunSpec
+from eegadapt_cli.cache.rows import Rows
 from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.training.problem import Problem
 

@@ -20,8 +20,8 @@ from benchmarks.speed.bench import (
     timed,
 )
 from eegadapt_cli.backbones.registry import MODELS
-from eegadapt_cli.datasets.record import load_dataset
-from eegadapt_cli.datasets.windows import window_entries
+from eegadapt_cli.store.datasets import load_dataset
+from eegadapt_cli.store.windows import window_entries
 from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.training.hardware import computing
 

@@ -16,7 +16,7 @@ FROM_NEAREST_DEGREES = 60
 
 
 @dataclass(frozen=True)
-class Reach:
+class Coverage:
     """How a cap gets to one target. It is `unknown` where the cap lacks positions."""
 
     name: str
@@ -25,25 +25,25 @@ class Reach:
     degrees: float | None = None
 
 
-def coverage(cap: Cap, target: Cap) -> list[Reach]:
+def coverage(cap: Cap, target: Cap) -> list[Coverage]:
     """Class each target as measured, interpolated, or far from the area that the cap covers."""
     if not all(map(is_located, cap.channels)):
-        return [Reach(name, "unknown") for name in target.names]
+        return [Coverage(name, "unknown") for name in target.names]
     electrodes = wiring(cap)[0]
     measured, apart = matches(electrodes, target), angles(electrodes, target)
     points, found = directions(electrodes), []
     for row, (name, point) in enumerate(zip(target.names, directions(target), strict=True)):
         if row in measured:
-            found.append(Reach(name, "measured"))
+            found.append(Coverage(name, "measured"))
             continue
         degrees = float(apart[row].min())
         far = degrees > FROM_NEAREST_DEGREES or _beyond_edge(point, points) > BEYOND_EDGE_DEGREES
         nearest = electrodes.names[apart[row].argmin()]
-        found.append(Reach(name, "far" if far else "interpolated", nearest, round(degrees, 1)))
+        found.append(Coverage(name, "far" if far else "interpolated", nearest, round(degrees, 1)))
     return found
 
 
-def by_status(reaches: list[Reach]) -> dict[str, list[str]]:
+def by_status(reaches: list[Coverage]) -> dict[str, list[str]]:
     """Return the targets' names under `measured`, `interpolated` and `far`."""
     statuses = ("measured", "interpolated", "far")
     return {status: [each.name for each in reaches if each.status == status] for status in statuses}

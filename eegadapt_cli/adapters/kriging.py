@@ -12,7 +12,7 @@ import numpy as np
 
 from eegadapt_cli.adapters.kernels import EXPECTED, components
 from eegadapt_cli.adapters.referencing import recover, unmeasured, wiring
-from eegadapt_cli.adapters.signals import Moments
+from eegadapt_cli.adapters.covariance import Covariance
 from eegadapt_cli.adapters.sites import by_name, copy_measured, directions
 from eegadapt_cli.montage.cap import Cap
 
@@ -36,7 +36,7 @@ class Kernel:
         return np.tensordot(self.weights[:-1], parts, 1) + np.diag(self.weights[-1] + noise)
 
 
-def kriging(source: Cap, target: Cap, seen: Callable[[], Sequence[Moments]]) -> np.ndarray:
+def kriging(source: Cap, target: Cap, seen: Callable[[], Sequence[Covariance]]) -> np.ndarray:
     """Predict each target that was not measured by its expected value given those that were."""
     copies = by_name(source, target)
     if copies.any(axis=1).all():
@@ -44,7 +44,7 @@ def kriging(source: Cap, target: Cap, seen: Callable[[], Sequence[Moments]]) -> 
     return _interpolation(fit(seen()), source, target)
 
 
-def uncertainty(measured: Moments, target: Cap) -> np.ndarray | None:
+def uncertainty(measured: Covariance, target: Cap) -> np.ndarray | None:
     """Return the root-mean-square error that kriging expects at each target, in the data's unit.
 
     Without two electrodes that differ there is nothing to go by, and the result is None.
@@ -71,7 +71,7 @@ def _interpolation(kernel: Kernel, source: Cap, target: Cap) -> np.ndarray:
     return copy_measured(np.linalg.solve(system, wanted)[:size].T, source, target)
 
 
-def fit(seen: Sequence[Moments]) -> Kernel:
+def fit(seen: Sequence[Covariance]) -> Kernel:
     """Return the most probable kernel given one person's covariances, through any of their caps.
 
     It minimises log|K| + tr(K⁻¹C) + PRIOR · Σ (w / w₀ + w₀ / w) by majorisation-minimisation. A
@@ -111,7 +111,7 @@ class _View:
     n_windows: int
 
     @classmethod
-    def of(cls, measured: Moments) -> "_View | None":
+    def of(cls, measured: Covariance) -> "_View | None":
         """Return None if no two electrodes ever differ."""
         electrodes, wires = wiring(measured.cap)
         unknown = np.column_stack([unmeasured(wires), np.ones(wires.shape[1])])

@@ -1,51 +1,47 @@
-"""The fixed matrices of a recipe: its spatial step, referenced, and then re-centred."""
+"""The steps of a recipe that need no training: its spatial step, and what a learned layer reads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
+from eegadapt_cli.adapters.covariance import Covariance
 from eegadapt_cli.adapters.harmonics import COEFFICIENTS, harmonics_at
-from eegadapt_cli.adapters.recentring import whitener
 from eegadapt_cli.adapters.referencing import average, can_average, centred, recover, referential
-from eegadapt_cli.adapters.registry import ADAPTERS, Recipe
-from eegadapt_cli.adapters.signals import Moments, Signals, moments
-from eegadapt_cli.adapters.transfer import nearest, onto
+from eegadapt_cli.adapters.registry import Recipe
+from eegadapt_cli.adapters.remapping import nearest, onto
+from eegadapt_cli.adapters.sites import by_name
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.montage.cap import Cap
 
 
 @dataclass(frozen=True)
-class Builder:
+class MatrixBuilder:
     """Builds the matrices that take any cap to one target under one recipe."""
 
     recipe: Recipe
     target: Cap
-    home: tuple[Cap, ...]
+    training_caps: tuple[Cap, ...]  # with the bad channels that can be interpolated
 
     @property
-    def via_home(self) -> bool:
+    def via_training_cap(self) -> bool:
         """Whether a recording is first mapped onto a training cap."""
         return self.recipe.first.keeps_cap or self.recipe.spatial is None
 
-    def person(self, recordings: Sequence[Signals]) -> dict[Cap, np.ndarray]:
-        """Return a matrix for each cap of one person, fitted on all their recordings together."""
-        seen = cache(lambda: moments(recordings))
-        caps = dict.fromkeys(recording.cap for recording in recordings)
-        matrices = {cap: self.spatial(cap, seen) for cap in caps}
-        if self.recipe.recentring is None:
-            return matrices
-        mean = ADAPTERS[self.recipe.recentring].load()
-        white = whitener([(each, matrices[each.cap]) for each in recordings], mean)
-        return {cap: white @ matrix for cap, matrix in matrices.items()}
+    @property
+    def layer_per_cap(self) -> bool:
+        """Whether each training cap has a learned layer that reads its channels.
 
-    def spatial(self, cap: Cap, seen: Callable[[], list[Moments]]) -> np.ndarray:
+        Otherwise one layer follows the fixed matrix. Reading the cap would undo a re-centering.
+        """
+        return self.recipe.layer is not None and not self.recipe.recentres
+
+    def spatial(self, cap: Cap, seen: Callable[[], list[Covariance]] = list) -> np.ndarray:
         """Return the spatial step (targets, channels), with the reference folded in."""
         adapter = self.recipe.first
         source, inputs, averaged = self._inputs(cap)
         if adapter.harmonics:
-            matrix = self.coefficients(cap)
+            matrix = self._coefficients(cap)
             if self.target == COEFFICIENTS:
                 return matrix
             matrix = harmonics_at(self.target) @ matrix
@@ -55,7 +51,33 @@ class Builder:
         # Rows that an adapter leaves empty stay so; the mean of all rows is zero just the same.
         return centred(matrix, matrix.any(axis=1) & referential(self.target) & averaged)
 
-    def coefficients(self, cap: Cap) -> np.ndarray:
+    def layer_input(self, cap: Cap) -> np.ndarray | None:
+        """Return what a learned layer reads (inputs, channels), unless that is the fixed matrix."""
+        if self.layer_per_cap:
+            return onto(cap, self.training_caps[self.layer_index(cap)], self.recipe.reference)
+        if self.recipe.bridge and self.recipe.first.harmonics and not self.recipe.recentres:
+            return self._coefficients(cap)
+        return None
+
+    def layer_index(self, cap: Cap) -> int:
+        """Return which of the learned layers serves a cap."""
+        return nearest(cap, self.training_caps) if self.layer_per_cap else 0
+
+    def initial_spread(self) -> np.ndarray | None:
+        """Return the standard deviations (layers, targets, inputs) that learned weights start with."""
+        recipe, caps, n_targets = self.recipe, self.training_caps, len(self.target.channels)
+        if not recipe.learned:
+            return None
+        if not self.layer_per_cap:
+            harmonic = recipe.first.harmonics and not recipe.recentres
+            return np.zeros((1, n_targets, len(COEFFICIENTS.channels) if harmonic else n_targets))
+        spread = np.zeros((len(caps), n_targets, max(len(cap.channels) for cap in caps)))
+        for at, cap in enumerate(() if recipe.spatial else caps):
+            size, unnamed = len(cap.channels), ~by_name(cap, self.target).any(axis=1)
+            spread[at, unnamed, :size] = (3 * size) ** -0.5  # as torch starts a convolution
+        return spread
+
+    def _coefficients(self, cap: Cap) -> np.ndarray:
         """Return the matrix (25, channels) of a harmonic adapter."""
         source, inputs, _ = self._inputs(cap)
         return self._checked(COEFFICIENTS, source) @ inputs
@@ -63,8 +85,8 @@ class Builder:
     def _inputs(self, cap: Cap) -> tuple[Cap, np.ndarray, bool]:
         """Return what the adapter reads, the matrix that gives it, and whether that averages."""
         wanted = self.recipe.reference == "average"
-        if self.via_home:
-            home = self.home[nearest(cap, self.home)]
+        if self.via_training_cap:
+            home = self.training_caps[nearest(cap, self.training_caps)]
             return home, onto(cap, home, self.recipe.reference), wanted and can_average(cap, home)
         source, inputs = cap, np.eye(len(cap.channels))
         if self.recipe.first.needs_positions:

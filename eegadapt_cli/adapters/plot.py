@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from eegadapt_cli.adapters.coverage import Reach
+from eegadapt_cli.adapters.coverage import Coverage
 from eegadapt_cli.adapters.referencing import wiring
 from eegadapt_cli.adapters.sites import directions
 from eegadapt_cli.montage.cap import Cap
-from eegadapt_cli.store.atomic import new_file
+from eegadapt_cli.atomic import new_file
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,7 +31,7 @@ def draw(
     cap: Cap,
     target: Cap,
     heading: str,
-    reaches: Sequence[Reach],
+    reaches: Sequence[Coverage],
     errors: Mapping[str, float],
 ) -> None:
     """Save both panels. `errors` are kriging's, in microvolts by target."""

@@ -9,7 +9,8 @@ from tempfile import SpooledTemporaryFile
 
 import numpy as np
 
-from eegadapt_cli.adapters.signals import Signals
+from eegadapt_cli.adapters.covariance import centred_batches
+from eegadapt_cli.windows import RecordingWindows
 from eegadapt_cli.errors import EegadaptError
 
 Covariances = Callable[[], Iterator[np.ndarray]]  # each call yields all of them, in batches
@@ -21,7 +22,7 @@ TOLERANCE = 1e-7
 
 
 def whitener(
-    recordings: Sequence[tuple[Signals, np.ndarray]], mean: Callable[[Covariances], np.ndarray]
+    recordings: Sequence[tuple[RecordingWindows, np.ndarray]], mean: Callable[[Covariances], np.ndarray]
 ) -> np.ndarray:
     """Return W = AMPLITUDE · mean(C)^-1/2 for one person's recordings, each after its matrix.
 
@@ -31,15 +32,15 @@ def whitener(
     total = np.zeros((len(live), len(live)))
     with SpooledTemporaryFile(MEMORY_BYTES) as spool:
         shapes = []
-        for signals, matrix in recordings:
-            for batch in signals.batches():
+        for recording, matrix in recordings:
+            for batch in centred_batches(recording):
                 sample, shrunk = ledoit_wolf(matrix @ batch)
                 total += sample.sum(axis=0)
                 spool.write(shrunk.tobytes())
                 shapes.append(shrunk.shape)
         if not total.any():
             raise EegadaptError(
-                f"Subject {recordings[0][0].subject} cannot be re-centred: all channels carry "
+                f"{recordings[0][0].name} cannot be re-centred: all channels carry "
                 "the same signal or none. Check the recordings with `eegadapt inspect`."
             )
 

@@ -28,9 +28,13 @@ class Adapter:
     function: str
     stage: Stage = "spatial"
     needs_positions: bool = True
-    fitted: bool = False  # also takes a function that returns the person's `signals.Moments`
+    fitted: bool = False  # also takes a function that returns the person's `covariance.Covariance`s
     harmonics: bool = False  # takes `source` alone and returns the 25 harmonic coefficients
     keeps_cap: bool = False  # the model gets the training cap in place of its own electrodes
+
+    @property
+    def module(self) -> str:
+        return self.function.partition(":")[0]
 
     def load(self) -> Callable[..., Any]:
         return resolve_name(self.function)
@@ -114,6 +118,10 @@ class Recipe:
         return "+".join(filter(None, steps))
 
     @property
+    def steps(self) -> list[str]:
+        return [step for step in (self.spatial, self.recentring, self.layer) if step]
+
+    @property
     def first(self) -> Adapter:
         """The step that reads the cap. A learned layer alone starts from its own function."""
         return ADAPTERS[self.spatial or self.name]
@@ -141,6 +149,6 @@ class Recipe:
 
 
 def adapter_label(typed: str) -> str:
-    """Return a typed adapter as `RunSpec.adapter_label` spells it."""
+    """Return a typed adapter as `TrainingConfig.adapter_label` spells it."""
     recipe = Recipe.parse(typed)
-    return recipe.name + "+bridge" * recipe.bridge
+    return f"{recipe.name}+bridge" if recipe.bridge else recipe.name

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from eegadapt_cli.spec import SEARCHABLE
 from eegadapt_cli.store.records import Result, Run
 
 
@@ -51,12 +50,6 @@ def subject_confusions(result: Result) -> dict[str, np.ndarray]:
     return {s: m for s, m, keep in zip(result.test, matrices, kept, strict=True) if keep}
 
 
-def candidate(run: Run) -> dict[str, Any]:
-    """Return the values that set a run apart from the others of its search."""
-    searched = {part.partition("=")[0] for part in (run.spec.search or "").split()}
-    return {name: getattr(run.spec, name) for name in SEARCHABLE if name in searched}
-
-
 def run_row(run: Run) -> dict[str, Any]:
     """Return a run as `train` and `eval` print it, and as `stats --results` reads it back."""
     spec = run.spec
@@ -70,7 +63,7 @@ def run_row(run: Run) -> dict[str, Any]:
         "adapter": spec.adapter,
         "regime": spec.regime,
         "seed": spec.seed,
-        "weights": spec.weights,
+        "weights": str(spec.weights),
         "balanced_accuracy": result and balanced_accuracy(counts),
         "macro_f1": result and macro_f1(counts),
         "kappa": result and kappa(counts),
@@ -81,7 +74,7 @@ def run_row(run: Run) -> dict[str, Any]:
         "fold": spec.fold,
         "bridge": spec.bridge,
         "settings": spec.settings(),
-        "candidate": candidate(run),
+        "candidate": spec.candidate,
         "simulated": run.simulated,
         "precision": result and result.precision,
         "classes": result and list(result.classes),

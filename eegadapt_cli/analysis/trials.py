@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from eegadapt_cli.analysis.metrics import balanced_accuracy, candidate, subject_confusions
+from eegadapt_cli.analysis.metrics import balanced_accuracy, subject_confusions
 from eegadapt_cli.store.records import Run
 
 Settings = tuple[tuple[str, Any], ...]
@@ -67,12 +67,12 @@ def trial_of(run: Run) -> Trial:
         Condition(spec.dataset, spec.model, spec.regime, run.data_id, run.weights_id, settings),
         spec.adapter_label,
         spec.seed,
-        spec.weights,
+        str(spec.weights),
         run.status,
         score=None if counts is None else balanced_accuracy(counts),
         validation=result.val_balanced_accuracy if result else None,
         fold=spec.fold,
-        candidate=tuple(sorted(candidate(run).items())),
+        candidate=tuple(sorted(spec.candidate.items())),
         input_id=run.input_id,
         simulated=run.simulated,
         confusion=counts,

@@ -7,18 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from eegadapt_cli.adapters import adaptation
-from eegadapt_cli.adapters.adaptation import Adaptation, Signals, dataset_signals
+from eegadapt_cli.adapters.fitted import FittedAdapter
+from eegadapt_cli.adapters.adaptation import Adaptation
 from eegadapt_cli.adapters.coverage import by_status, coverage
 from eegadapt_cli.adapters.registry import Recipe
 from eegadapt_cli.backbones.registry import MODELS
-from eegadapt_cli.datasets.preparing import DEFAULT_RATE, ensure_dataset
+from eegadapt_cli.store.preparing import DEFAULT_RATE, ensure_dataset
 from eegadapt_cli.datasets.record import Dataset
-from eegadapt_cli.datasets.windows import window_entries
+from eegadapt_cli.store.windows import dataset_windows
 from eegadapt_cli.errors import UsageError
-from eegadapt_cli.montage.cap import canonical
-from eegadapt_cli.store.atomic import new_file
-from eegadapt_cli.store.cache import Cache
+from eegadapt_cli.cache.rows import Computed
+from eegadapt_cli.training.code_version import code_version
+from eegadapt_cli.windows import RecordingWindows, Windows
+from eegadapt_cli.montage.cap import Cap, canonical
+from eegadapt_cli.atomic import new_file
+from eegadapt_cli.cache.entries import Cache
 from eegadapt_cli.store.workspace import Location, Workspace
 
 
@@ -45,15 +48,18 @@ def adapt(
     data = ensure_dataset(store, dataset)
     if reason := recipe.refusal(backbone, [each.cap for each in data.recordings]):
         raise UsageError(reason)
+    parts, sfreq = data.split_by_subject, backbone.sfreq if backbone else DEFAULT_RATE
+    trained = [each.cap for each in data.recordings if parts[each.subject] == "train"]
+    fitted = FittedAdapter.fit(recipe, backbone, trained or [each.cap for each in data.recordings])
     if recipe.per_subject:
-        sfreq = backbone.sfreq if backbone else DEFAULT_RATE
-        signals = dataset_signals(data, window_entries(store, data, sfreq))
-    else:
-        signals = [
-            Signals(r.subject, r.cap, tuple, None, r.split == "train") for r in data.recordings
-        ]
-    built = adaptation.adapt(recipe, backbone, signals, cache=Cache(store, "matrices"))
-    arrays = _arrays(built, data)
+        windows = dataset_windows(store, data, sfreq)
+    else:  # the caps are enough
+        unread = Computed((0,), tuple)
+        caps_only = (RecordingWindows(each.name, each.cap, unread, ()) for each in data.recordings)
+        windows = Windows(tuple(caps_only), sfreq)
+    cache = Cache(store.cache, "matrices"), code_version(model or "", recipe.name)
+    built = fitted.adapt(windows, cache=cache)
+    arrays = _arrays(built, fitted.target, data)
     if out is not None:
         with new_file(Path(out).expanduser()) as temporary, temporary.open("wb") as file:
             np.savez(file, **arrays)
@@ -68,7 +74,7 @@ def adapt(
         "shape": list(arrays["matrix"].shape),
         "source": arrays["source"].tolist(),
         "target": arrays["target"].tolist(),
-        "caps": _cap_rows(built),
+        "caps": _cap_rows(built, fitted.target),
         "arrays": arrays,
     }
 
@@ -78,14 +84,14 @@ def _cap_numbers(built: Adaptation) -> list[int]:
     return [caps.index(cap) + 1 for _, cap in built.groups]
 
 
-def _arrays(built: Adaptation, data: Dataset) -> dict[str, Any]:
+def _arrays(built: Adaptation, target: Cap, data: Dataset) -> dict[str, Any]:
     """Lay the matrices over one list of sources; a channel that a cap lacks has a zero column."""
     channels = sorted((c for _, cap in built.groups for c in cap.channels), key=canonical)
     columns = {name: at for at, name in enumerate(dict.fromkeys(c.name for c in channels))}
     stack = np.zeros((*built.matrices.shape[:2], len(columns)))
     for wide, matrix, (_, cap) in zip(stack, built.matrices, built.groups, strict=True):
         wide[:, [columns[name] for name in cap.names]] = matrix[:, : len(cap.channels)]
-    arrays = {"source": np.array(list(columns)), "target": np.array(built.target.names)}
+    arrays = {"source": np.array(list(columns)), "target": np.array(target.names)}
     subjects = [subject for subject, _ in built.groups]
     if subjects == [None]:
         return {"matrix": stack[0], **arrays}
@@ -103,9 +109,9 @@ def _arrays(built: Adaptation, data: Dataset) -> dict[str, Any]:
     }
 
 
-def _cap_rows(built: Adaptation) -> list[dict[str, Any]]:
+def _cap_rows(built: Adaptation, target: Cap) -> list[dict[str, Any]]:
     numbers, rows = np.array(_cap_numbers(built)), []
-    placed = all(channel.position for channel in built.target.channels)
+    placed = all(channel.position for channel in target.channels)
     for number in range(1, numbers.max() + 1):
         (groups,) = np.nonzero(numbers == number)
         cap, matrices = built.groups[groups[0]][1], built.matrices[groups]
@@ -118,7 +124,7 @@ def _cap_rows(built: Adaptation) -> list[dict[str, Any]]:
                 "matrices": len(groups),
                 "rank": int(np.linalg.matrix_rank(matrices, rtol=1e-9).min()),
                 "gain": float(np.linalg.norm(matrices, axis=2).max()),
-                **by_status(coverage(cap, built.target) if placed else []),
+                **by_status(coverage(cap, target) if placed else []),
             }
         )
     return rows

@@ -7,8 +7,8 @@ from typing import Any
 
 from eegadapt_cli.names import resolve, split_list
 from eegadapt_cli.progress import track
-from eegadapt_cli.store.atomic import PARTIAL, remove_folder
-from eegadapt_cli.store.cache import KINDS, Cache, DamagedEntry, Entry
+from eegadapt_cli.atomic import PARTIAL, remove_folder
+from eegadapt_cli.cache.entries import KINDS, Cache, DamagedEntry, Entry
 from eegadapt_cli.store.runs import DamagedRun, Runs
 from eegadapt_cli.store.workspace import Location, Workspace
 
@@ -17,16 +17,16 @@ ABANDONED_SECONDS = 24 * 3600  # a younger temporary file may belong to a runnin
 
 def cache_ls(*, workspace: Location = None) -> list[dict[str, Any]]:
     """Return the number of entries and their size, by kind."""
-    return [_row(kind, Cache(Workspace.at(workspace), kind).paths()) for kind in KINDS]
+    return [_row(kind, Cache(Workspace.at(workspace).cache, kind).paths()) for kind in KINDS]
 
 
 def cache_verify(*, workspace: Location = None) -> list[dict[str, Any]]:
     """Read every cache entry and run, and return by kind how many there are and the damaged."""
-    from eegadapt_cli.execution.retention import lost_encoders
+    from eegadapt_cli.study.retention import lost_encoders
 
     place = Workspace.at(workspace)
     runs = Runs(place)
-    folders = {kind: Cache(place, kind).paths() for kind in KINDS} | {"runs": runs.folders()}
+    folders = {kind: Cache(place.cache, kind).paths() for kind in KINDS} | {"runs": runs.folders()}
     rows = []
     with track("Verifying", sum(map(len, folders.values()))) as advance:
         for kind, paths in folders.items():
@@ -50,7 +50,7 @@ def cache_prune(
     rows = []
     for kind in chosen or KINDS:
         old = [
-            p for p in Cache(place, kind).paths() if p.stat().st_mtime <= now - older_than * 86400
+            p for p in Cache(place.cache, kind).paths() if p.stat().st_mtime <= now - older_than * 86400
         ]
         rows.append(_row(kind, old))
         for path in old:

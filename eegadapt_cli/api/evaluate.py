@@ -59,7 +59,7 @@ def stored_runs(
         run
         for run in (trial.run for trial in named if trial.run)
         if (seeds is None or run.spec.seed < seeds)
-        and (not sources or run.spec.weights in sources)
+        and (not sources or str(run.spec.weights) in sources)
         and all(value in (None, getattr(run.spec, key)) for key, value in settings.items())
     ]
     if not runs:
@@ -71,8 +71,8 @@ def rescored(
     runs: list[Run], keep_channels: Names, on: str | None, device: str, workspace: Location
 ) -> list[Run]:
     """Return the runs as they score on the kept channels, or on another dataset."""
-    from eegadapt_cli.datasets.preparing import ensure_dataset
-    from eegadapt_cli.inference.transfer import rescore
+    from eegadapt_cli.store.preparing import ensure_dataset
+    from eegadapt_cli.study.rescoring import rescore
 
     place, keep = Workspace.at(workspace), split_list(keep_channels)
     if keep_channels is not None and not keep:

@@ -7,15 +7,15 @@ from typing import Any
 from eegadapt_cli import __version__
 from eegadapt_cli.adapters.adaptation import Signals
 from eegadapt_cli.backbones.registry import MODELS
-from eegadapt_cli.datasets.stream import open_stream
+from eegadapt_cli.preprocessing.streaming import open_windows
 from eegadapt_cli.errors import UsageError, require_extra
-from eegadapt_cli.inference.lookup import find_run
+from eegadapt_cli.study.lookup import find_run
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.progress import notice, track
 from eegadapt_cli.store.records import Run
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.workspace import Location, Workspace
-from eegadapt_cli.training.blueprint import Blueprint, read_blueprint
+from eegadapt_cli.model.config import Blueprint, read_blueprint
 
 
 def export(
@@ -40,7 +40,7 @@ def export(
     record = find_run(stored, run)
     blueprint = read_blueprint(stored, record)
     if like is not None:
-        cap = open_stream(like, blueprint.preprocessing, blueprint.sfreq, montage=montage).cap
+        cap = open_windows(like, blueprint.preprocessing, blueprint.sfreq, montage=montage).cap
     elif len(blueprint.home) == 1:
         cap = blueprint.recorded[0]
     else:
@@ -48,8 +48,8 @@ def export(
             f"This run was trained on {len(blueprint.home)} caps. Choose one with --like FILE."
         )
 
-    from eegadapt_cli.inference.onnx_file import write_onnx
-    from eegadapt_cli.inference.trained import Trained, tell_controls
+    from eegadapt_cli.model.onnx_file import write_onnx
+    from eegadapt_cli.store.trained import Trained, tell_controls
     from eegadapt_cli.training.hardware import computing, device_named
 
     tell_controls(record)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,15 +13,16 @@ from eegadapt_cli.adapters.coverage import by_status, coverage
 from eegadapt_cli.adapters.kriging import uncertainty
 from eegadapt_cli.adapters.referencing import loose_chains
 from eegadapt_cli.adapters.registry import ADAPTERS, Recipe
-from eegadapt_cli.adapters.signals import Signals, moments
+from eegadapt_cli.adapters.covariance import mean_covariances
+from eegadapt_cli.cache.rows import Computed
 from eegadapt_cli.adapters.sites import is_located
 from eegadapt_cli.adapters.targets import GIVE_POSITIONS, exclusion, obstacle
 from eegadapt_cli.backbones.registry import MODELS
-from eegadapt_cli.datasets.examination import Examination, Resolution
-from eegadapt_cli.datasets.preparing import DEFAULT_RATE
-from eegadapt_cli.datasets.reading import examine
-from eegadapt_cli.datasets.record import Preprocessing
-from eegadapt_cli.datasets.stream import open_stream
+from eegadapt_cli.preprocessing.examination import Examination, Resolution
+from eegadapt_cli.store.preparing import DEFAULT_RATE
+from eegadapt_cli.preprocessing.reading import examine
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.streaming import open_windows
 from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.montage.standard import standard_cap
@@ -134,9 +135,10 @@ def _expected_errors(
     """Return kriging's expected error in microvolts, by target."""
     preprocessing = Preprocessing(window=1, band=(BAND[0], min(BAND[1], 0.4 * found.sfreq)))
     with _without_notices():
-        stream = open_stream(path, preprocessing, DEFAULT_RATE, **options)
-    seconds = (window[None] for block in stream.blocks() for window in block)
-    (seen,) = moments([Signals(found.name, stream.cap, lambda: islice(seconds, FITTED_SECONDS))])
+        stream = open_windows(path, preprocessing, DEFAULT_RATE, **options)
+    seconds = (window[None] for block in stream.data.blocks() for window in block)
+    start = Computed(stream.data.shape, lambda: islice(seconds, FITTED_SECONDS))
+    (seen,) = mean_covariances([replace(stream, data=start)])
     errors = uncertainty(seen, target)
     if errors is None:
         raise EegadaptError("It takes two electrodes whose signals differ.")

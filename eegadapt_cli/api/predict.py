@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from eegadapt_cli.datasets.stream import Stream, open_stream
+from eegadapt_cli.preprocessing.streaming import Stream, open_windows
 from eegadapt_cli.errors import UsageError
-from eegadapt_cli.inference.calibration import check_calibration, signals_for
-from eegadapt_cli.inference.lookup import find_run
-from eegadapt_cli.inference.reach import check_reach
+from eegadapt_cli.model.calibration import check_calibration, signals_for
+from eegadapt_cli.study.lookup import find_run
+from eegadapt_cli.model.coverage import check_reach
 from eegadapt_cli.progress import track
-from eegadapt_cli.store.atomic import new_file
+from eegadapt_cli.atomic import new_file
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.workspace import Location, Workspace
-from eegadapt_cli.training.blueprint import read_blueprint
+from eegadapt_cli.model.config import read_blueprint
 from eegadapt_cli.training.problem import recipe_of
 
 
@@ -48,7 +48,7 @@ def predict(
     check_calibration(recipe, blueprint, len(calibration))
 
     def opened(source: Any) -> Stream:
-        return open_stream(
+        return open_windows(
             source,
             blueprint.preprocessing,
             blueprint.sfreq,
@@ -62,7 +62,7 @@ def predict(
         check_reach(name, cap, blueprint.recorded)
     signals = signals_for(recipe, streams, list(map(opened, calibration * recipe.per_subject)))
 
-    from eegadapt_cli.inference.trained import Trained, tell_controls
+    from eegadapt_cli.store.trained import Trained, tell_controls
     from eegadapt_cli.training.hardware import computing, device_named
 
     tell_controls(record)

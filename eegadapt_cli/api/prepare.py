@@ -8,19 +8,20 @@ from typing import Any
 
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.datasets import registry
-from eegadapt_cli.datasets.bids import bids_sources
-from eegadapt_cli.datasets.manifest import manifest_sources
-from eegadapt_cli.datasets.options import (
+from eegadapt_cli.io.bids import bids_sources
+from eegadapt_cli.io.manifest import manifest_sources
+from eegadapt_cli.preprocessing.options import (
     Events,
     Frequencies,
     check_name,
     event_classes,
     preprocessing_of,
 )
-from eegadapt_cli.datasets.preparing import DEFAULT_RATE, Checked, prepare_dataset
+from eegadapt_cli.store.preparing import DEFAULT_RATE, Checked, prepare_dataset
 from eegadapt_cli.datasets.record import Dataset
-from eegadapt_cli.datasets.source import SPLITS, Listing, Source
-from eegadapt_cli.datasets.splits import split_name
+from eegadapt_cli.io.source import Listing, Source
+from eegadapt_cli.evaluation.splitters import PARTS
+from eegadapt_cli.io.splits import split_name
 from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.montage.cap import canonical
 from eegadapt_cli.names import split_list, squash
@@ -124,7 +125,7 @@ def _listed_sources(
     labels: Sequence[Any] | None,
     splits: Sequence[str] | None,
 ) -> list[Source]:
-    from eegadapt_cli.datasets.objects import object_source
+    from eegadapt_cli.io.objects import object_source
 
     if not isinstance(recordings, list | tuple):
         raise UsageError("`recordings` must be a list, with one item for each file or object.")
@@ -180,10 +181,10 @@ def _summary(
 ) -> dict[str, Any]:
     caps = {recording.cap.whole() for recording in dataset.recordings}
     used = {channel for recording in dataset.recordings for channel in recording.cap.channels}
-    counts = {split: Counter[int]() for split in SPLITS}
-    for recording in dataset.recordings:
-        counts[recording.split].update(recording.labels)
+    counts = {split: Counter[object]() for split in PARTS}
     people = dataset.split_by_subject
+    for recording in dataset.recordings:
+        counts[people[recording.subject]].update(recording.targets)
     return {
         "dataset": dataset.name,
         "id": dataset.id,
@@ -201,9 +202,9 @@ def _summary(
         "splits": {
             split: {
                 "subjects": [subject for subject in people if people[subject] == split],
-                "windows": {name: counts[split][n] for n, name in enumerate(dataset.classes)},
+                "windows": {name: counts[split][name] for name in dataset.classes},
             }
-            for split in SPLITS
+            for split in PARTS
         },
         "left_out": {k: v for item in checked for k, v in item.findings.left_out.items()},
         "dropped": dict(sum((Counter(item.findings.dropped) for item in checked), Counter[str]())),

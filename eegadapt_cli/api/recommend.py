@@ -8,7 +8,7 @@ from eegadapt_cli.analysis.choice import choices
 from eegadapt_cli.analysis.guidelines import guideline
 from eegadapt_cli.analysis.selection import Names
 from eegadapt_cli.backbones.registry import MODELS, PAPER_MODELS
-from eegadapt_cli.datasets.preparing import ensure_dataset, stored_name
+from eegadapt_cli.store.preparing import ensure_dataset, stored_name
 from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.montage.cap import Cap, Channel
 from eegadapt_cli.montage.positions import load_montage

@@ -4,18 +4,19 @@ from os import PathLike
 from typing import Any
 
 from eegadapt_cli.analysis.metrics import run_row
-from eegadapt_cli.datasets.preparing import ensure_dataset
-from eegadapt_cli.datasets.record import Dataset, load_dataset, prepared
+from eegadapt_cli.store.preparing import ensure_dataset
+from eegadapt_cli.datasets.record import Dataset
+from eegadapt_cli.store.datasets import load_dataset, prepared
 from eegadapt_cli.datasets.registry import DATASETS
-from eegadapt_cli.datasets.splits import check_split
-from eegadapt_cli.datasets.windows import check_unchanged
+from eegadapt_cli.evaluation.splitters import check_split
+from eegadapt_cli.store.windows import check_unchanged
 from eegadapt_cli.errors import UsageError
-from eegadapt_cli.execution.costs import Size
-from eegadapt_cli.execution.estimate import estimate
-from eegadapt_cli.execution.grid import plan
-from eegadapt_cli.execution.resources import Resources
-from eegadapt_cli.execution.runner import Runner
-from eegadapt_cli.execution.study import Study, read_study
+from eegadapt_cli.study.costs import Size
+from eegadapt_cli.study.estimate import estimate
+from eegadapt_cli.study.grid import plan
+from eegadapt_cli.study.resources import Resources
+from eegadapt_cli.study.runner import Runner
+from eegadapt_cli.study.definition import Study, read_study
 from eegadapt_cli.names import resolve, squash
 from eegadapt_cli.progress import notice
 from eegadapt_cli.store.records import Run

@@ -40,7 +40,7 @@ def _registry(location: str) -> Offer:
 
 
 def prepared_names(ctx: typer.Context) -> list[str]:
-    from eegadapt_cli.datasets.record import prepared
+    from eegadapt_cli.store.datasets import prepared
     from eegadapt_cli.store.workspace import Workspace
 
     return prepared(Workspace.at(ctx.params.get("workspace")))

@@ -12,7 +12,7 @@ from eegadapt_cli.store.workspace import Workspace
 
 if TYPE_CHECKING:
     from eegadapt_cli.datasets.builtin.files import Download
-    from eegadapt_cli.datasets.source import Listing
+    from eegadapt_cli.io.source import Listing
 
 
 @dataclass(frozen=True)

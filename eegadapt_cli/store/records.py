@@ -6,9 +6,9 @@ from typing import Literal
 from pydantic import Field
 
 from eegadapt_cli.identity import Frozen
-from eegadapt_cli.spec import RunSpec
+from eegadapt_cli.store.spec import RunSpec
 
-FORMAT = 1
+FORMAT = 2
 
 Confusion = tuple[tuple[int, ...], ...]  # counts; rows are true classes, columns predicted
 

@@ -12,7 +12,8 @@ import numpy as np
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.identity import digest, file_digest
 from eegadapt_cli.progress import notice
-from eegadapt_cli.store.atomic import new_folder, remove_folder, write_text
+from eegadapt_cli.atomic import new_folder, remove_folder, write_text
+from eegadapt_cli.store import migration
 from eegadapt_cli.store.records import FORMAT, Mixing, Run
 from eegadapt_cli.store.workspace import Workspace
 
@@ -198,4 +199,4 @@ def _read(path: Path) -> Run:
         raise DamagedRun(path)
     if fields["format"] > FORMAT:
         raise EegadaptError(f"{path} was written by a newer eegadapt. Upgrade to open it.")
-    return Run.model_validate(fields)
+    return Run.model_validate(migration.run(fields, path.parent))

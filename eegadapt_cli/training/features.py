@@ -6,8 +6,8 @@ from torch import nn
 
 from eegadapt_cli.identity import digest, tensor_digest
 from eegadapt_cli.progress import track
-from eegadapt_cli.store.cache import Cache, Entry
-from eegadapt_cli.training.network import Body, Mixer
+from eegadapt_cli.cache.entries import Cache, Entry
+from eegadapt_cli.model.network import Body, Mixer
 from eegadapt_cli.training.problem import Problem, rounded
 
 VERSION = 1
@@ -31,7 +31,7 @@ def feature_entries(
         tensor_digest({name: value.cpu() for name, value in scaling.state_dict().items()}),
         problem.target_id,
     )
-    cache, entries = Cache(problem.workspace, "features"), []
+    cache, entries = Cache(problem.workspace.cache, "features"), []
     with track("Encoding", len(problem.labels)) as advance:
         for windows, group in zip(problem.entries, adaptation.group, strict=True):
             n_rows, n_sources, _ = windows.shape

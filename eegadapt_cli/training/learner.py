@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from eegadapt_cli.store.rows import Rows
+from eegadapt_cli.cache.rows import Rows
 from eegadapt_cli.training.ensemble import Heads
-from eegadapt_cli.training.network import FORWARD_BATCH, Body, Mixer, prefixed
+from eegadapt_cli.model.network import FORWARD_BATCH, Body, Mixer, prefixed
 
 Embed = Callable[[Tensor], Tensor]  # row indices to their features
 

@@ -9,13 +9,13 @@ from eegadapt_cli.adapters.adaptation import Adaptation, adapt, dataset_signals
 from eegadapt_cli.adapters.registry import Recipe
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.datasets.record import Dataset
-from eegadapt_cli.datasets.splits import fold_split
-from eegadapt_cli.datasets.windows import window_entries
+from eegadapt_cli.evaluation.splitters import fold_split
+from eegadapt_cli.store.windows import window_entries
 from eegadapt_cli.identity import digest
-from eegadapt_cli.spec import RunSpec
-from eegadapt_cli.store.cache import Cache, Entry
+from eegadapt_cli.store.spec import RunSpec
+from eegadapt_cli.cache.entries import Cache, Entry
 from eegadapt_cli.store.workspace import Workspace
-from eegadapt_cli.training.blueprint import Blueprint
+from eegadapt_cli.model.config import Blueprint
 from eegadapt_cli.training.regimes import REGIMES
 
 
@@ -60,7 +60,7 @@ class Problem:
         """Load the windows, unless given, and the matrices; build what is not cached."""
         entries = entries or window_entries(workspace, dataset, rate_of(spec))
         signals = dataset_signals(dataset, entries, split_of(dataset, spec))
-        cache = Cache(workspace, "matrices")
+        cache = Cache(workspace.cache, "matrices")
         adaptation = adapt(recipe_of(spec), MODELS[spec.model], signals, cache=cache)
         return cls(workspace, dataset, spec, entries, adaptation)
 

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from eegadapt_cli.progress import notice
-from eegadapt_cli.store.atomic import new_file
+from eegadapt_cli.atomic import new_file
 
 
 class Checkpoint:

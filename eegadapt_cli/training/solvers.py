@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from eegadapt_cli.errors import UsageError
-from eegadapt_cli.store.rows import Rows
+from eegadapt_cli.cache.rows import Rows
 from eegadapt_cli.training.loop import balanced_accuracy
 from eegadapt_cli.training.problem import Problem
 

@@ -12,21 +12,21 @@ from torch import Tensor, nn
 from eegadapt_cli.backbones.scaling import build_scaling
 from eegadapt_cli.identity import digest
 from eegadapt_cli.progress import track
-from eegadapt_cli.store.cache import Entry
+from eegadapt_cli.cache.entries import Entry
 from eegadapt_cli.store.records import Run
-from eegadapt_cli.store.rows import Rows
+from eegadapt_cli.cache.rows import Rows
 from eegadapt_cli.store.runs import Runs
-from eegadapt_cli.training.encoders import Start
+from eegadapt_cli.store.encoders import Start
 from eegadapt_cli.training.ensemble import Heads
 from eegadapt_cli.training.features import feature_entries
 from eegadapt_cli.training.hardware import resolve_precision
 from eegadapt_cli.training.learner import Embed, Learner, reader
 from eegadapt_cli.training.loop import Loop, Point, balanced_accuracy, diverged, stream
-from eegadapt_cli.training.network import FORWARD_BATCH, Body, Mixer, new_head, prefixed
+from eegadapt_cli.model.network import FORWARD_BATCH, Body, Mixer, new_head, prefixed
 from eegadapt_cli.training.problem import Problem
 from eegadapt_cli.training.regimes import REGIMES, Tuning
 from eegadapt_cli.training.resume import Checkpoint
-from eegadapt_cli.training.sharing import shares_work
+from eegadapt_cli.study.sharing import shares_work
 from eegadapt_cli.training.solvers import SOLVERS
 
 # On a CPU, seeds train together as long as one step's features stay in the processor's cache.

@@ -25,7 +25,7 @@ from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.montage.cap import Cap, Channel
 from eegadapt_cli.montage.standard import template
-from eegadapt_cli.store.cache import Cache
+from eegadapt_cli.cache.entries import Cache
 from eegadapt_cli.store.workspace import Workspace
 
 EVERY = [
@@ -208,7 +208,7 @@ def test_a_bridge_is_one_shared_layer_that_starts_as_the_fixed_matrix(name, widt
 
 
 def test_fits_are_cached_by_what_they_depend_on(tmp_path):
-    cache, cap, reads = Cache(Workspace.at(tmp_path), "matrices"), cap_of(EIGHT), []
+    cache, cap, reads = Cache(Workspace.at(tmp_path).cache, "matrices"), cap_of(EIGHT), []
     signals = replace(signals_of(cap), blocks=lambda: reads.append(1) or [windows_of(cap)], key="k")
     first = built("riemannian", [signals], cache=cache)
     again = built("riemannian+conv1d", [replace(signals, subject="renamed")], cache=cache)
@@ -226,7 +226,7 @@ def test_a_new_adapter_is_one_function_and_one_line(tmp_path, monkeypatch):
     source = tmp_path / "lab_adapter.py"
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setitem(ADAPTERS._entries, "lab", Adapter("ours", "lab_adapter:first"))
-    cache = Cache(Workspace.at(tmp_path), "matrices")
+    cache = Cache(Workspace.at(tmp_path).cache, "matrices")
 
     def run(body):
         source.write_text(f"import numpy as np\ndef first(source, target):\n    return {body}\n")

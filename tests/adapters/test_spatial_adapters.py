@@ -20,7 +20,7 @@ from scipy.integrate import lebedev_rule
 from eegadapt_cli.adapters.harmonics import harmonics_at
 from eegadapt_cli.adapters.kriging import Kernel, fit, uncertainty
 from eegadapt_cli.adapters.referencing import recover, wiring
-from eegadapt_cli.adapters.signals import Moments
+from eegadapt_cli.adapters.covariance import Covariance
 from eegadapt_cli.adapters.sites import directions
 from eegadapt_cli.backbones.description import TEN_TWENTY
 from eegadapt_cli.montage.cap import Cap
@@ -133,7 +133,7 @@ def test_kriging_fits_a_known_kernel_and_knows_its_error():
     cap = cap_of(CENTRAL + " Fp1 Fp2 F7 F8 T7 T8 O1 O2")
     true = Kernel(np.array([1, 0.1, 0.1, 0.1, 0.1, 0.1, 0.2, 0.03, 0.01]), {"C1": 1.0})
     joint = 4e-10 * true.over(Cap(channels=cap.channels + standard_cap(["P7"]).channels))
-    seen = Moments(cap, joint[:-1, :-1], 1)
+    seen = Covariance(cap, joint[:-1, :-1], 1)
     noise = fit([seen]).noise
     assert noise.pop("C1") > 10 * max(noise.values())
 

@@ -6,7 +6,7 @@ from sklearn import metrics as sk
 from eegadapt_cli.analysis import metrics
 from eegadapt_cli.analysis.cells import cells
 from eegadapt_cli.cli.results import print_cells
-from eegadapt_cli.training.outcome import confusions
+from eegadapt_cli.store.save_run import confusions
 
 
 @pytest.mark.filterwarnings("ignore:y_pred contains classes")
@@ -65,7 +65,7 @@ def test_folds_merge_over_their_windows_and_only_when_all_are_done():
 
 
 def test_a_search_is_decided_on_validation_within_each_fold():
-    search = {"search": "lr=0.1|0.2", "folds": 2}
+    search = {"search": [("lr", (0.1, 0.2))], "folds": 2}
     (cell,) = cells(
         [
             made(test=exact(0.5, "a"), val=0.7, lr=0.1, fold=0, **search),
@@ -79,7 +79,7 @@ def test_a_search_is_decided_on_validation_within_each_fold():
 
 
 def test_a_candidate_cannot_win_on_the_one_seed_that_survived():
-    search = {"search": "lr=0.1|0.2"}
+    search = {"search": [("lr", (0.1, 0.2))]}
     lucky = [made(0.9, lr=0.2, **search), made(seed=1, lr=0.2, status="failed", **search)]
     (cell,) = cells(seeds([0.6, 0.6], lr=0.1, **search) + lucky)
     assert cell.mean == pytest.approx(0.6)

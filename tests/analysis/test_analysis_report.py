@@ -13,7 +13,9 @@ from made_runs import exact, made, paper_grid, seeds, store
 from markdown_it import MarkdownIt
 
 from eegadapt_cli.cli.app import app
-from eegadapt_cli.datasets.record import Dataset, Preprocessing, save_dataset
+from eegadapt_cli.datasets.record import Dataset
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.store.datasets import save_dataset
 from eegadapt_cli.identity import digest
 from eegadapt_cli.store.workspace import Workspace
 
@@ -181,7 +183,7 @@ def test_the_commands_to_reproduce_are_ones_that_train_takes(cli, report):
     store(
         cli.workspace,
         [
-            made(adapter=adapter, lr=lr, search="lr=0.1|0.2", seed=2, **fields)
+            made(adapter=adapter, lr=lr, search=[("lr", (0.1, 0.2))], seed=2, **fields)
             for adapter in ("omneeg", "ssi")
             for lr in (0.1, 0.2)
         ],

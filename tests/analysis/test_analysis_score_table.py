@@ -93,7 +93,7 @@ def test_our_own_csv_gives_what_the_workspace_gives(cli, read):
         runs += seeds(scores, adapter=adapter, epochs=3, weights="random", dataset="=1+1")
         runs += seeds(scores[:2], adapter=adapter, data_id="older", bridge=adapter == "ssi")
         for lr, fold in ((0.1, 0), (0.1, 1), (0.2, 0), (0.2, 1)):
-            search = {"lr": lr, "search": "lr=0.1|0.2", "folds": 2, "fold": fold}
+            search = {"lr": lr, "search": [("lr", (0.1, 0.2))], "folds": 2, "fold": fold}
             test = exact(scores[fold] + lr, "abc" if fold else "d")
             runs.append(made(test=test, val=0.9 - lr, adapter=adapter, **search))
     runs += seeds([score / 100 for score in SCORES["ssi"]], adapter="native", input_id="ssi")

@@ -4,8 +4,8 @@ import edfio
 import numpy as np
 from scipy.io import savemat
 
-from eegadapt_cli.datasets.record import load_dataset
-from eegadapt_cli.datasets.windows import window_entries
+from eegadapt_cli.store.datasets import load_dataset
+from eegadapt_cli.store.windows import dataset_windows
 from eegadapt_cli.store.workspace import Workspace
 
 TEN_TWENTY = "Fp1 F3 C3 P3 O1 F7 T3 T5 Fz Fp2 F4 C4 P4 O2 F8 T4 T6 Cz Pz".split()  # noqa: SIM905
@@ -51,10 +51,11 @@ def stored(cli, name):
 
 def windows(cli, dataset, sfreq):
     """Return the cached windows of each recording."""
-    return [entry.read() for entry in window_entries(Workspace(cli.workspace), dataset, sfreq)]
+    found = dataset_windows(Workspace(cli.workspace), dataset, sfreq)
+    return [recording.data.read() for recording in found.recordings]
 
 
 def marks(dataset, recording):
     """Return a recording's windows as (onset, class)."""
-    pairs = zip(recording.onsets, recording.labels, strict=True)
-    return [(round(onset, 3), dataset.classes[label]) for onset, label in pairs]
+    pairs = zip(recording.onsets, recording.targets, strict=True)
+    return [(round(onset, 3), label) for onset, label in pairs]

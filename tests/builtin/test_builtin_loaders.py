@@ -9,7 +9,7 @@ from published_trees import TEN_TWENTY, marks, stored, windows, write_edf, write
 
 from eegadapt_cli.datasets.builtin import bcic2a, tuev
 from eegadapt_cli.datasets.registry import listing
-from eegadapt_cli.datasets.splits import check_split
+from eegadapt_cli.evaluation.splitters import check_split
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.store.workspace import Workspace
 

@@ -217,7 +217,7 @@ def test_an_exported_model_matches_predict(ready, lab, tmp_path, options):
 def test_export_says_when_the_licence_limits_sharing(ready, tmp_path, monkeypatch):
     import standin
 
-    from eegadapt_cli.inference import onnx_file
+    from eegadapt_cli.model import onnx_file
 
     monkeypatch.setattr(onnx_file, "write_onnx", lambda *args: 0.0)
     ready.train("--model luna --weights", f"{standin.write('luna', tmp_path)},random")

@@ -10,9 +10,10 @@ from made_lab import SPLITS, recording, write_lab
 
 import eegadapt_cli
 from eegadapt_cli import UsageError
-from eegadapt_cli.datasets.record import Preprocessing, load_dataset
-from eegadapt_cli.datasets.splits import fold_split
-from eegadapt_cli.datasets.stream import open_stream
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.store.datasets import load_dataset
+from eegadapt_cli.evaluation.splitters import fold_split
+from eegadapt_cli.preprocessing.streaming import open_windows
 from eegadapt_cli.store.workspace import Workspace
 
 EIGHT = ["Fp1", "Fp2", "C3", "C4", "P7", "P8", "O1", "O2"]
@@ -113,7 +114,7 @@ def test_export_leaves_out_a_channel_that_was_always_flat(cli, tmp_path):
     prepare("lab", people(flat))
     cli.train("--model bendr")
     about = eegadapt_cli.export("bendr", tmp_path / "m.onnx")
-    stream = open_stream(flat(9, "closed"), Preprocessing(window=2), about["sfreq"])
+    stream = open_windows(flat(9, "closed"), Preprocessing(window=2), about["sfreq"])
     assert about["channels"] == list(stream.cap.names) and "O1" not in about["channels"]
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
     [found] = session.run(None, {"windows": np.concatenate(list(stream.blocks()))})

@@ -20,7 +20,7 @@ import eegadapt_cli
 from eegadapt_cli.adapters.registry import Adapter
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.cli.app import app
-from eegadapt_cli.execution.study import Settings, Study
+from eegadapt_cli.study.definition import Settings, Study
 from eegadapt_cli.training.regimes import REGIMES
 
 PAGES = {path.name: path for path in [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]}

@@ -3,9 +3,10 @@
 import mne
 import numpy as np
 
-from eegadapt_cli.datasets.record import Preprocessing, load_dataset
-from eegadapt_cli.datasets.stream import open_stream
-from eegadapt_cli.datasets.windows import window_entries
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.store.datasets import load_dataset
+from eegadapt_cli.preprocessing.streaming import open_windows
+from eegadapt_cli.store.windows import dataset_windows
 from eegadapt_cli.store.workspace import Workspace
 
 NAMES = ("Fp1", "Fp2", "C3", "Cz", "C4", "P7", "P8", "O1")
@@ -56,15 +57,15 @@ def stored(cli, sfreq=200, name="lab"):
     """Return a prepared dataset and its windows."""
     workspace = Workspace.at(cli.workspace)
     dataset = load_dataset(workspace, name)
-    return dataset, [entry.read() for entry in window_entries(workspace, dataset, sfreq)]
+    return dataset, [r.data.read() for r in dataset_windows(workspace, dataset, sfreq).recordings]
 
 
 def cut(source, sfreq=200, *, options=None, **preprocessing):
     """Return the stream of a recording and its windows."""
-    stream = open_stream(
+    stream = open_windows(
         source, Preprocessing(**{"window": 2} | preprocessing), sfreq, **options or {}
     )
-    return stream, np.concatenate(list(stream.blocks()))
+    return stream, np.concatenate(list(stream.data.blocks()))
 
 
 def error(ours, theirs):

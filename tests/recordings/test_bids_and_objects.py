@@ -9,7 +9,7 @@ import pytest
 from lab_files import NAMES, cut, error, marked, noise, save, stored
 
 import eegadapt_cli
-from eegadapt_cli.datasets.reading import examine
+from eegadapt_cli.preprocessing.reading import examine
 from eegadapt_cli.montage.standard import standard_cap
 
 

@@ -7,7 +7,7 @@ from lab_files import NAMES, cut, error, noise, save
 from scipy.spatial.transform import Rotation
 
 from eegadapt_cli.backbones.description import TEN_TWENTY
-from eegadapt_cli.datasets.reading import examine
+from eegadapt_cli.preprocessing.reading import examine
 from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.montage.geometry import fit_sphere
 from eegadapt_cli.montage.labels import electrode_name

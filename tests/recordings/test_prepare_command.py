@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from lab_files import NAMES, cut, error, lab, manifest, marked, noise, own, save, scaled, stored
 
-from eegadapt_cli.datasets.preparing import ensure_dataset
-from eegadapt_cli.datasets.record import load_dataset
-from eegadapt_cli.datasets.splits import check_split, default_split, fold_split
+from eegadapt_cli.store.preparing import ensure_dataset
+from eegadapt_cli.store.datasets import load_dataset
+from eegadapt_cli.evaluation.splitters import check_split, default_split, fold_split
 from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.store.workspace import Workspace
 
@@ -274,7 +274,7 @@ def test_corrupt_files_are_all_named_and_finished_work_is_kept(cli, tmp_path):
 KILLED = """
 import itertools, os, sys
 from eegadapt_cli.cli.app import main
-from eegadapt_cli.store import cache
+from eegadapt_cli.cache import entries as cache
 checksum, calls = cache._checksum, itertools.count()
 cache._checksum = lambda block: checksum(block) if next(calls) < 4 else os.kill(os.getpid(), 9)
 main()

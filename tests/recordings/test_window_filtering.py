@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from lab_files import NAMES, cut, error, marked, noise, save, scaled
 
-from eegadapt_cli.datasets import filtering, quality
-from eegadapt_cli.datasets.record import Preprocessing
-from eegadapt_cli.datasets.stream import open_stream
+from eegadapt_cli.preprocessing import filtering, quality
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.streaming import open_windows
 from eegadapt_cli.montage.labels import electrode_name
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -121,12 +121,12 @@ def test_a_long_file_is_streamed_in_bounded_memory_with_the_same_numbers(tmp_pat
     at_once, expected = cut(path)
     monkeypatch.setattr(quality, "PIECE_VALUES", 8 * 250 * 241)
     monkeypatch.setattr(filtering, "_BLOCK_VALUES", 1)
-    stream = open_stream(path, Preprocessing(window=2), 200)
+    stream = open_windows(path, Preprocessing(window=2), 200)
     assert stream.onsets == at_once.onsets
     assert len(stream.onsets) == 599
     tracemalloc.start()
     done = 0
-    for block in stream.blocks():
+    for block in stream.data.blocks():
         assert error(block, expected[done : done + len(block)]) < 1e-2  # noise up to Nyquist
         done += len(block)
     peak = tracemalloc.get_traced_memory()[1]

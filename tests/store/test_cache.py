@@ -9,16 +9,16 @@ import pytest
 import zarr
 from made_lab import probabilities, snapshot
 
-from eegadapt_cli.store import cache as module
-from eegadapt_cli.store.cache import Cache, DamagedEntry
-from eegadapt_cli.store.rows import Rows
+from eegadapt_cli.cache import entries as module
+from eegadapt_cli.cache.entries import Cache, DamagedEntry
+from eegadapt_cli.cache.rows import Rows
 from eegadapt_cli.store.workspace import Workspace
 
 
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     monkeypatch.setattr(module, "CHUNK_BYTES", 500)
-    return Cache(Workspace(tmp_path), "windows")
+    return Cache(Workspace(tmp_path).cache, "windows")
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -9,7 +9,7 @@ import pytest
 from made_lab import recording, stored
 
 import eegadapt_cli
-from eegadapt_cli.datasets.record import load_dataset
+from eegadapt_cli.store.datasets import load_dataset
 from eegadapt_cli.store.records import FORMAT
 from eegadapt_cli.store.workspace import Workspace
 

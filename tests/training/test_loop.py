@@ -10,12 +10,12 @@ from made_lab import probabilities, snapshot, stored
 from sklearn import metrics
 
 from eegadapt_cli import load_encoder, progress
-from eegadapt_cli.datasets.record import load_dataset
+from eegadapt_cli.store.datasets import load_dataset
 from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.training import loop, resume
-from eegadapt_cli.training.encoders import starting_weights
+from eegadapt_cli.store.encoders import starting_weights
 from eegadapt_cli.training.ensemble import Heads
-from eegadapt_cli.training.network import Body
+from eegadapt_cli.model.network import Body
 from eegadapt_cli.training.problem import Problem
 from eegadapt_cli.training.trainer import Trainer
 

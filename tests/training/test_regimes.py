@@ -11,8 +11,8 @@ from sklearn.linear_model import Ridge
 from standins import write_standin
 
 from eegadapt_cli.backbones.registry import PAPER_MODELS
-from eegadapt_cli.store.cache import Cache
-from eegadapt_cli.store.rows import Rows
+from eegadapt_cli.cache.entries import Cache
+from eegadapt_cli.cache.rows import Rows
 from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.training import solvers
 
@@ -56,7 +56,7 @@ def test_ridge_equals_scikit_learns(tmp_path, monkeypatch, shape):
     rng = np.random.default_rng(0)
     x, y = rng.normal(3, 1, shape).astype("f4"), rng.normal(size=(shape[0], 3))
     importance = rng.uniform(0.5, 2, shape[0])
-    rows = Rows([Cache(Workspace(tmp_path), "features").put("x", len(x), [x])])
+    rows = Rows([Cache(Workspace(tmp_path).cache, "features").put("x", len(x), [x])])
     weights, biases = solvers.ridge_path(
         rows, np.arange(len(x)), torch.tensor(y), torch.tensor(importance)
     )

@@ -16,10 +16,10 @@ from eegadapt_cli.datasets.builtin.files import (
     write_fif,
 )
 from eegadapt_cli.datasets.builtin.protocol import Protocol, split_at
-from eegadapt_cli.datasets.source import Listing, Source
+from eegadapt_cli.io.source import Listing, Source
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.identity import digest, file_digest
-from eegadapt_cli.store.atomic import new_folder
+from eegadapt_cli.atomic import new_folder
 from eegadapt_cli.store.workspace import Workspace
 
 NEMAR_ID = "nm000139"

@@ -5,7 +5,7 @@ from pathlib import Path
 from eegadapt_cli.datasets.builtin import nemar
 from eegadapt_cli.datasets.builtin.files import Download, find, one_each
 from eegadapt_cli.datasets.builtin.protocol import Protocol, split_at
-from eegadapt_cli.datasets.source import Listing, Source, Span
+from eegadapt_cli.io.source import Listing, Source, Span
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.tables import read_table

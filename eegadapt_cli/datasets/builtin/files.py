@@ -10,7 +10,7 @@ from pathlib import Path
 import mne
 
 from eegadapt_cli.errors import EegadaptError
-from eegadapt_cli.store.atomic import new_file
+from eegadapt_cli.atomic import new_file
 from eegadapt_cli.store.workspace import Workspace
 
 

@@ -6,13 +6,14 @@ from pathlib import Path
 from eegadapt_cli.datasets.builtin import nemar
 from eegadapt_cli.datasets.builtin.files import Download, find, one_each
 from eegadapt_cli.datasets.builtin.protocol import Protocol
-from eegadapt_cli.datasets.source import Listing, Source, Split
+from eegadapt_cli.io.source import Listing, Source
+from eegadapt_cli.evaluation.splitters import Part
 from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.store.workspace import Workspace
 
 
-def _group(group: str, size: int, last_train: int) -> dict[str, Split]:
-    splits: dict[int, Split] = dict.fromkeys(range(1, size + 1), "test")
+def _group(group: str, size: int, last_train: int) -> dict[str, Part]:
+    splits: dict[int, Part] = dict.fromkeys(range(1, size + 1), "test")
     splits |= dict.fromkeys((1, 2, *range(10, last_train + 1)), "train")
     splits |= dict.fromkeys(range(last_train + 1, 26), "val")
     return {f"{group}{number}": split for number, split in splits.items()}

@@ -10,7 +10,7 @@ from mne.datasets import eegbci
 from eegadapt_cli import progress
 from eegadapt_cli.datasets.builtin.files import Download, find, mne_folder, one_each
 from eegadapt_cli.datasets.builtin.protocol import Protocol, split_at
-from eegadapt_cli.datasets.source import Listing, Source
+from eegadapt_cli.io.source import Listing, Source
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.identity import file_digest
 from eegadapt_cli.store.workspace import Workspace

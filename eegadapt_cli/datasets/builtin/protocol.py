@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eegadapt_cli.datasets.builtin.subjects import choose, described, number_range
-from eegadapt_cli.datasets.source import SPLITS, Listing, Source, Split
+from eegadapt_cli.io.source import Listing, Source
+from eegadapt_cli.evaluation.splitters import PARTS, Part
 from eegadapt_cli.errors import EegadaptError, listed
 from eegadapt_cli.identity import digest
 
 
-def split_at(subjects: Sequence[str], val: int, test: int) -> dict[str, Split]:
+def split_at(subjects: Sequence[str], val: int, test: int) -> dict[str, Part]:
     """Split subjects in their order, with validation and test starting at these indices."""
-    return {subject: SPLITS[(i >= val) + (i >= test)] for i, subject in enumerate(subjects)}
+    return {subject: PARTS[(i >= val) + (i >= test)] for i, subject in enumerate(subjects)}
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Protocol:
     """A dataset's subjects with their split, its window and its classes."""
 
     name: str
-    splits: Mapping[str, Split]
+    splits: Mapping[str, Part]
     window: float
     classes: tuple[str, ...]
     example: str  # one of its files
@@ -77,8 +78,8 @@ class Protocol:
         """
         have = {source.subject for source in sources}
         subjects = [subject for subject in self.splits if subject in have]
-        empty = [split for split in SPLITS if split not in {self.splits[s] for s in subjects}]
-        afresh = bool(empty) and len(subjects) >= len(SPLITS)
+        empty = [split for split in PARTS if split not in {self.splits[s] for s in subjects}]
+        afresh = bool(empty) and len(subjects) >= len(PARTS)
         name = self._subset_name(self.choose(typed) if typed else subjects) if afresh else self.name
         notes = list(notes)
         if afresh:

@@ -6,7 +6,7 @@ from eegadapt_cli import progress
 from eegadapt_cli.datasets.builtin.files import Download, generated_folder, write_fif
 from eegadapt_cli.datasets.builtin.simulation import CLASSES, TRIALS, VERSION, WINDOW, simulate
 from eegadapt_cli.datasets.builtin.subjects import choose
-from eegadapt_cli.datasets.source import Listing, Source
+from eegadapt_cli.io.source import Listing, Source
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.store.workspace import Workspace
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from eegadapt_cli.datasets.builtin.files import Download, find, one_each
 from eegadapt_cli.datasets.builtin.protocol import Protocol
-from eegadapt_cli.datasets.source import Listing, Source, Span, Split
+from eegadapt_cli.io.source import Listing, Source, Span
+from eegadapt_cli.evaluation.splitters import Part
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.identity import digest
 from eegadapt_cli.store.workspace import Workspace
@@ -115,7 +116,7 @@ def _recordings(path: Path) -> dict[Path, str]:
     }
 
 
-def _splits(classes: Mapping[str, set[str]]) -> dict[str, Split]:
+def _splits(classes: Mapping[str, set[str]]) -> dict[str, Part]:
     """Keep the official split, and take a fifth of its training subjects for validation.
 
     Some events are rare, so of 200 fixed draws this takes the first that leaves most classes on

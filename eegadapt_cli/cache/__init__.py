@@ -1,0 +1,1 @@
+"""Arrays on disk under the hash of what they depend on."""

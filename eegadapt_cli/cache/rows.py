@@ -1,0 +1,70 @@
+"""Arrays that are read in blocks, and random access to their rows within a memory budget."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from eegadapt_cli.cache.entries import Entry
+from eegadapt_cli.errors import UsageError
+
+DEFAULT_BUDGET_GB = 2.0
+
+
+def memory_budget() -> int:
+    """Return how many bytes of windows or features one process may hold."""
+    text = os.environ.get("EEGADAPT_MEMORY_GB", DEFAULT_BUDGET_GB)
+    try:
+        return int(float(text) * 1e9)
+    except (ValueError, OverflowError):
+        raise UsageError(f"EEGADAPT_MEMORY_GB must be a number such as 4, not '{text}'.") from None
+
+
+@dataclass(frozen=True)
+class Computed:
+    """A float32 array outside the cache. Each call of `compute` yields its rows in blocks."""
+
+    shape: tuple[int, ...]
+    compute: Callable[[], Iterable[np.ndarray]]
+    key = None  # nothing that is derived from it can be cached
+
+    @classmethod
+    def of(cls, array: np.ndarray) -> "Computed":
+        return cls(array.shape, lambda: [array])
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        return iter(self.compute())
+
+
+LazyArray = Entry | Computed
+
+
+class Rows:
+    """Arrays joined along their first axis. Cache entries past the budget are read from disk.
+
+    Arrays that are shorter on their second axis (caps with fewer channels) are padded with zeros.
+    """
+
+    def __init__(self, arrays: Sequence[LazyArray]) -> None:
+        self._entries = [array for array in arrays if isinstance(array, Entry)]
+        self._starts = np.cumsum([0, *(array.shape[0] for array in arrays)])
+        self.shape = (int(self._starts[-1]), *max(array.shape[1:] for array in arrays))
+        self.held: np.ndarray | None = None
+        if len(self._entries) < len(arrays) or 4 * np.prod(self.shape) <= memory_budget():
+            self.held = np.zeros(self.shape, np.float32)
+            row = 0
+            for block in (block for array in arrays for block in array.blocks()):
+                self.held[row : row + len(block), : block.shape[1]] = block
+                row += len(block)
+
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        """Return a copy of the rows with these indices."""
+        if self.held is not None:
+            return self.held[rows]
+        out = np.zeros((len(rows), *self.shape[1:]), np.float32)
+        owners = np.searchsorted(self._starts, rows, side="right") - 1
+        for target, row, owner in zip(out, rows, owners, strict=True):
+            entry = self._entries[owner]
+            entry.read_into(target[: entry.shape[1]], int(row - self._starts[owner]))
+        return out

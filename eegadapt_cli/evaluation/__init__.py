@@ -1,0 +1,1 @@
+"""Tasks, splitters, and the table of predictions."""

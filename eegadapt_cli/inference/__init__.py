@@ -1,1 +1,0 @@
-"""Trained runs applied to other recordings, or exported."""

@@ -1,0 +1,1 @@
+"""Files, manifests, BIDS datasets and MNE objects, opened as recordings."""

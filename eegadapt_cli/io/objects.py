@@ -1,0 +1,83 @@
+"""MNE Raw and Epochs objects as recordings."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import mne
+import numpy as np
+from mne.io import BaseRaw
+
+from eegadapt_cli.io.source import Source, Span
+from eegadapt_cli.evaluation.splitters import Part
+from eegadapt_cli.errors import UsageError
+from eegadapt_cli.identity import digest
+from eegadapt_cli.atomic import new_file
+
+
+def _bare_info(info: mne.Info) -> mne.Info:
+    """Copy the channels, and nothing about the person or the day."""
+    bare = mne.create_info(info.ch_names, info["sfreq"], info.get_channel_types())
+    for channel, original in zip(bare["chs"], info["chs"], strict=True):
+        channel["loc"] = original["loc"].copy()
+    bare["bads"] = list(info["bads"])
+    return bare
+
+
+def end_to_end(epochs: mne.BaseEpochs) -> BaseRaw:
+    """Lay epochs one after the other."""
+    data = epochs.get_data(verbose="error")
+    if not len(data):
+        raise UsageError("The Epochs object has no epoch left.")
+    return mne.io.RawArray(np.concatenate(data, axis=1), _bare_info(epochs.info), verbose="error")
+
+
+def object_source(
+    folder: Path,
+    recording: BaseRaw | mne.BaseEpochs,
+    subject: str,
+    label: str | Sequence[str] | None,
+    split: Part | None,
+) -> Source:
+    """Save an object in `folder`, so that its windows can be built again at any rate.
+
+    Epochs take one label for all, one each, or else the names of their events.
+    """
+    if isinstance(recording, BaseRaw):
+        if not isinstance(label, str | None):
+            raise UsageError("A Raw object takes one label, or none to use its events.")
+        info, marks = _bare_info(recording.info), recording.annotations
+        raw = mne.io.RawArray(recording.get_data(), info, verbose="error")
+        onsets = marks.onset - recording.first_time
+        copied = mne.Annotations(onsets, marks.duration, marks.description, None, marks.ch_names)
+        raw.set_annotations(copied, verbose="error")
+        return Source(path=_saved(folder, raw), subject=subject, label=label, split=split)
+    if not isinstance(recording, mne.BaseEpochs):
+        raise UsageError(f"A recording is a path, a Raw or Epochs, not {type(recording).__name__}.")
+    raw = end_to_end(recording)
+    size, count = len(recording.times), len(recording.events)
+    if label is None:
+        names = {code: name for name, code in recording.event_id.items()}
+        label = [names[code] for code in recording.events[:, 2]]
+    labels = [label] * count if isinstance(label, str) else label
+    if len(labels) != count:
+        raise UsageError(f"{subject} has {count} epochs but {len(labels)} labels.")
+    spans = [Span(onset=n * size / raw.info["sfreq"], label=name) for n, name in enumerate(labels)]
+    path = _saved(folder, raw)
+    return Source(path=path, subject=subject, spans=tuple(spans), split=split, epoch=size)
+
+
+def _saved(folder: Path, raw: BaseRaw) -> Path:
+    marks, info = raw.annotations, raw.info
+    name = digest(
+        raw.get_data(),
+        (info.ch_names, info["sfreq"], info.get_channel_types(), info["bads"]),
+        np.array([channel["loc"] for channel in info["chs"]]),
+        (marks.onset, marks.duration, marks.description.tolist(), marks.ch_names.tolist()),
+    )
+    path = folder / f"{name[:16]}_raw.fif"
+    if not path.exists():
+        if 4 * raw.n_times * len(raw.ch_names) > 2e9:
+            raise UsageError("An object is over 2 GB. Save it, and give the path of the file.")
+        with new_file(path) as temporary:
+            raw.save(temporary, verbose="error")
+    return path

@@ -1,0 +1,54 @@
+"""What a loader says about its recordings, before any of them is opened."""
+
+from pathlib import Path
+
+from eegadapt_cli.evaluation.splitters import Part
+from eegadapt_cli.identity import Frozen
+
+
+class Span(Frozen):
+    """A labelled time, in seconds from the first sample of the file.
+
+    Without a duration it gives one window from its onset. With one it is tiled with the whole
+    windows that fit, which may be none.
+    """
+
+    onset: float
+    duration: float | None = None
+    label: str
+
+
+class Source(Frozen):
+    """One file. Its labels come from `spans`, else `label`, else its events.
+
+    BIDS sidecars beside the file (bad channels, types, positions, events) are always read.
+    """
+
+    path: Path
+    subject: str
+    split: Part | None = None  # None in every source: subjects are split for you
+    session: str | None = None
+    spans: tuple[Span, ...] | None = None
+    label: str | None = None  # of the whole file, which is tiled
+    events: dict[str, str] | None = None  # event name -> class; None: each name is a class
+    event_column: str | None = None  # of a BIDS events.tsv, if not `trial_type`
+    tile_events: bool = True  # False: one window an event, however long it lasts
+    channels: tuple[str, ...] | None = None  # use only these, in any spelling
+    unit: str | None = None  # of the stored numbers; "auto" takes the one that makes them EEG
+    epoch: int | None = None  # samples in each epoch, if the file is epochs end to end
+
+
+class Listing(Frozen):
+    """A dataset to prepare. Copies of a recording within one split are counted once for you."""
+
+    name: str
+    sources: tuple[Source, ...]
+    window: float  # seconds
+    classes: tuple[str, ...] | None = None  # in order; None: those found, sorted
+    expected_subjects: int | None = None
+    expected_recordings: int | None = None
+    expected_windows: int | None = None
+    notes: tuple[str, ...] = ()  # shown by `prepare` and kept with the dataset
+    paper: bool = False  # the paper's subjects and split
+    batch_size: int = 32
+    simulated: bool = False

@@ -1,0 +1,1 @@
+"""A model: adapter, scaling, encoder and head, in memory and as one file."""

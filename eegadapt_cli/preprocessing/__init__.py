@@ -1,0 +1,1 @@
+"""Recordings to windows: quality, windowing and the filter."""

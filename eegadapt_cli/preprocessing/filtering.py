@@ -1,0 +1,146 @@
+"""Resampling and filtering in one pass through the frequency domain.
+
+The filters are the zero-phase Hamming FIRs that MNE designs by default at the new rate, and the
+resampling is MNE's FFT method. Unlike there, new samples always fall exactly on multiples of the
+new period, so that an onset means the same time whatever the rate and length of the file.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from functools import lru_cache
+
+import numpy as np
+from scipy import fft
+
+from eegadapt_cli.preprocessing.reading import Signal
+from eegadapt_cli.preprocessing.config import Preprocessing
+
+Band = tuple[float | None, float | None]
+
+_BLOCK_VALUES = 1 << 23
+_LEAST_MARGIN = 10.0  # seconds, for the slow tails of the resampler
+_ROWS_AT_ONCE = 8
+
+
+def _low_pass(cutoff: float, transition: float, sfreq: float) -> np.ndarray:
+    half = round(3.3 * sfreq / transition) // 2
+    taps = np.sinc(2 * cutoff / sfreq * np.arange(-half, half + 1)) * np.hamming(2 * half + 1)
+    return taps / taps.sum()
+
+
+@lru_cache(maxsize=16)
+def _stages(band: Band, notch: tuple[float, ...], sfreq: float) -> list[list[np.ndarray]]:
+    """Return the filters to apply in turn, each as centred kernels to be added up."""
+    (low, high), nyquist, everything = band, sfreq / 2, np.ones(1)
+    passed = [everything]
+    if high is not None and high < nyquist:
+        width = max(min(max(high / 4, 2), nyquist - high), 0.1)
+        passed = [_low_pass(high + width / 2, width, sfreq)]
+    if low is not None:
+        width = min(max(low / 4, 2), low)
+        passed.append(-_low_pass(low - width / 2, width, sfreq))
+    stages = [passed]
+    for line in notch:
+        below, above = line - line / 400 - 0.25, line + line / 400 + 0.25
+        if below < nyquist:
+            upper = [everything, -_low_pass(above, 0.5, sfreq)] if above < nyquist else []
+            stages.append([_low_pass(below, 0.5, sfreq), *upper])
+    return stages
+
+
+@lru_cache(maxsize=16)
+def _response(band: Band, notch: tuple[float, ...], sfreq: float, size: int) -> np.ndarray:
+    """Return the gain at each frequency of a real FFT of `size` samples."""
+    gain = np.ones(size // 2 + 1)
+    for kernels in _stages(band, notch, sfreq):
+        taps = np.zeros(size)
+        for kernel in kernels:
+            taps[np.arange(len(kernel)) - len(kernel) // 2] += kernel
+        gain *= fft.rfft(taps).real
+    return gain.astype(np.float32)
+
+
+def cut_windows(
+    signal: Signal, onsets: Sequence[float], preprocessing: Preprocessing, sfreq: float
+) -> Iterator[np.ndarray]:
+    """Yield the windows at sorted `onsets` in blocks of (n, channels, times) float32 volts.
+
+    Each must lie in one stretch of the signal. No sample outside that stretch affects it.
+    """
+    window, n_channels = preprocessing.window, len(signal.scale)
+    stages = _stages(preprocessing.band, preprocessing.notch, sfreq)
+    margin = max(sum(max(map(len, stage)) // 2 for stage in stages) / sfreq, _LEAST_MARGIN)
+    longest = _BLOCK_VALUES / (n_channels * max(signal.sfreq, sfreq)) - 2 * margin
+    longest = min(max(longest, 2 * margin), 20 * margin)
+    most = _BLOCK_VALUES // (n_channels * round(window * sfreq))
+    stretches, times = signal.stretches(), np.asarray(onsets)
+    homes = np.searchsorted(stretches[:, 0], np.round(times * signal.sfreq), "right") - 1
+    first = 0
+    for end in range(1, len(times) + 1):
+        if (
+            end == len(times)
+            or homes[end] != homes[first]
+            or times[end] - times[end - 1] > window + 2 * margin
+            or times[end] - times[first] + window > longest
+            or end - first >= most
+        ):
+            stretch = stretches[homes[first]]
+            yield _block(signal, stretch, times[first:end], margin, preprocessing, sfreq)
+            first = end
+
+
+def _block(
+    signal: Signal,
+    stretch: np.ndarray,
+    onsets: np.ndarray,
+    margin: float,
+    preprocessing: Preprocessing,
+    sfreq: float,
+) -> np.ndarray:
+    start = math.floor((onsets[0] - margin) * signal.sfreq) - 1
+    needed = math.ceil((onsets[-1] + preprocessing.window + margin) * signal.sfreq) + 1 - start
+    ratio = Fraction(sfreq / signal.sfreq).limit_denominator(needed)
+    periods = fft.next_fast_len(math.ceil(needed / ratio.denominator), real=True)
+    n_in, n_out = periods * ratio.denominator, periods * ratio.numerator
+
+    # New samples count from the start of the file or epoch; the block starts at sample `lead`.
+    origin = stretch[0] / signal.sfreq if signal.epoch else 0.0
+    lead = (start / signal.sfreq - origin) * sfreq
+    firsts = np.round((onsets - origin) * sfreq).astype(int) - math.floor(lead)
+    bins = min(n_in, n_out) // 2 + 1
+    gain = _response(preprocessing.band, preprocessing.notch, sfreq, n_out)[:bins]
+    delay = (2 * np.pi * (lead % 1) / n_out * np.arange(bins)).astype(np.float32)
+    transfer = gain * (np.cos(delay) - 1j * np.sin(delay))
+
+    low, high = max(start, stretch[0]), min(start + n_in, stretch[1])
+    data = signal.read(low, high)
+    # MNE mirrors a file's ends through their last sample, which pins the output there to zero.
+    # Beside a gap, and in a short stretch, a plain mirror is closer to the unbroken signal.
+    long = not signal.epoch and stretch[1] - stretch[0] > margin * signal.sfreq
+    buffer = np.empty((_ROWS_AT_ONCE, n_in), np.float32)
+    n_times = round(preprocessing.window * sfreq)
+    windows = np.empty((len(onsets), len(data), n_times), np.float32)
+    for row in range(0, len(data), _ROWS_AT_ONCE):
+        rows = slice(row, row + _ROWS_AT_ONCE)
+        offset = data[rows].mean(axis=1, keepdims=True)  # millivolts of it would swamp float32
+        part = buffer[: len(offset)]
+        np.subtract(data[rows], offset, out=part[:, low - start : high - start])
+        _mirror(part[:, high - start - 1 :: -1], high - low, odd=long and low == 0)
+        _mirror(part, high - start, odd=long and high == signal.n_times)
+        spectrum = fft.rfft(part, norm="forward")[:, :bins]
+        spectrum[:, :1] += offset
+        spectrum *= transfer
+        result = fft.irfft(spectrum, n_out, norm="forward")
+        for index, first in enumerate(firsts):
+            windows[index, rows] = result[:, first : first + n_times]
+    windows *= signal.scale[:, None].astype(np.float32)
+    return windows
+
+
+def _mirror(rows: np.ndarray, filled: int, *, odd: bool) -> None:
+    """Fill the rest of each row in place with mirror images of its first `filled` samples."""
+    while count := min(filled - 1, rows.shape[1] - filled):
+        image = rows[:, filled - 2 :: -1][:, :count]
+        rows[:, filled : filled + count] = 2 * rows[:, filled - 1, None] - image if odd else image
+        filled += count

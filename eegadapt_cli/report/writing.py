@@ -1,0 +1,53 @@
+"""From a study to the text of a report and the files of its figures."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from eegadapt_cli.report.content import Content
+from eegadapt_cli.report.document import Document, Figure, slug
+from eegadapt_cli.report.drawing import saved, styled
+from eegadapt_cli.report.to_html import to_html
+from eegadapt_cli.report.to_latex import to_latex
+from eegadapt_cli.report.to_markdown import to_markdown
+from eegadapt_cli.analysis.study import Study
+from eegadapt_cli.identity import digest
+from eegadapt_cli.progress import notice, track
+from eegadapt_cli.atomic import new_file
+from eegadapt_cli.store.runs import Runs
+
+
+def written(
+    study: Study,
+    summary: dict[str, Any],
+    store: Runs,
+    paper_data: Collection[str],
+    path: Path,
+    figures: str | None,
+) -> str | None:
+    """Save the figures that belong beside `path`, and return its text, unless it is a table."""
+    with styled(), track("Drawing the report"):
+        document = Content(study, summary, store, paper_data).document()
+        suffix = path.suffix.lower()
+        linked = {".md": "svg", ".tex": "pdf"}.get(suffix)
+        files = {kind: _save(document, path, kind) for kind in {linked, figures} if kind}
+        if suffix == ".md":
+            return to_markdown(document, files["svg"])
+        if suffix == ".tex":
+            return to_latex(document, files["pdf"])
+        return to_html(document) if suffix == ".html" else None
+
+
+def _save(document: Document, path: Path, kind: str) -> dict[Figure, str]:
+    """Save every figure, and return their paths from the report's folder."""
+    # LaTeX and links need a plain name. The hash keeps it from being another report's.
+    plain = re.fullmatch(r"[\w-]+", path.stem, re.ASCII)
+    folder = f"{path.stem if plain else slug(path.stem) + digest(path.stem)[:6]}-figures"
+    files = {}
+    for number, figure in enumerate(document.figures, 1):
+        files[figure] = f"{folder}/{number:02}-{slug(figure.name)}.{kind}"
+        with new_file(path.parent / files[figure]) as temporary:
+            temporary.write_bytes(saved(figure.drawing, kind))
+    notice(f"The figures are in {path.parent / folder}.")
+    return files

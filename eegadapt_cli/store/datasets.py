@@ -1,0 +1,55 @@
+"""Reading and writing prepared datasets.
+
+`datasets/NAME/ID.json` is one version and `datasets/NAME/current` names the one in use. Earlier
+versions stay, since runs refer to them.
+"""
+
+import json
+
+from eegadapt_cli.atomic import write_text
+from eegadapt_cli.datasets.record import Dataset
+from eegadapt_cli.errors import EegadaptError, UsageError
+from eegadapt_cli.names import resolve
+from eegadapt_cli.store import migration
+from eegadapt_cli.store.workspace import Workspace
+
+
+def prepared(workspace: Workspace) -> list[str]:
+    """Return the names of the prepared datasets."""
+    return sorted(path.parent.name for path in workspace.datasets.glob("*/current"))
+
+
+def current_id(workspace: Workspace, name: str) -> str | None:
+    """Return the id of the version in use, if the dataset is still there."""
+    path = workspace.datasets / name / "current"
+    return path.read_text(encoding="utf-8").strip() if path.exists() else None
+
+
+def load_dataset(workspace: Workspace, name: str, id: str | None = None) -> Dataset:
+    """Return a prepared dataset: the version in use, or the one with this `id`."""
+    names = prepared(workspace)
+    if not names:
+        raise UsageError(
+            f"No dataset is prepared in {workspace.root}. Run `eegadapt prepare {name}` first, "
+            "or give the right --workspace."
+        )
+    folder = workspace.datasets / resolve("dataset", name, names)
+    try:
+        version = id or current_id(workspace, folder.name)
+        fields = json.loads((folder / f"{version}.json").read_bytes())
+        return Dataset.model_validate(migration.dataset(fields))
+    except (FileNotFoundError, ValueError, LookupError, TypeError) as error:
+        raise EegadaptError(
+            f"The record of the dataset '{folder.name}' in {folder} is missing, damaged or from a "
+            "newer eegadapt. Run the same `eegadapt prepare` command again."
+        ) from error
+
+
+def save_dataset(workspace: Workspace, dataset: Dataset) -> None:
+    """Store a dataset and make it the version in use. A repeat writes nothing."""
+    folder = workspace.datasets / dataset.name
+    texts = {f"{dataset.id}.json": dataset.model_dump_json(), "current": dataset.id}
+    for name, text in texts.items():
+        path = folder / name
+        if not path.exists() or path.read_bytes() != text.encode():
+            write_text(path, text)

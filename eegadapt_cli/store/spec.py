@@ -1,0 +1,78 @@
+"""What one run is. Every value is resolved, so no later default can change what it means."""
+
+from functools import cache
+from typing import Any
+
+from pydantic import Field
+
+from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.backbones.sources import WeightSource
+from eegadapt_cli.identity import digest
+from eegadapt_cli.training.code_version import CodeVersion, code_version
+from eegadapt_cli.training.config import TrainingConfig, model_defaults
+
+# The settings of which several values make a search.
+SEARCHABLE = ("head", "lr", "class_weight")
+
+Search = tuple[tuple[str, tuple[str | float, ...]], ...]  # settings, each with its candidates
+
+
+class RunSpec(TrainingConfig):
+    """One training run."""
+
+    dataset: str
+    seed: int = Field(0, ge=0)
+    weights: WeightSource = WeightSource(kind="hub")
+    folds: int | None = None  # subject-wise cross-validation, of which this run tests `fold`
+    fold: int | None = None
+    search: Search = ()  # the candidates that this run is one of
+    code: CodeVersion = ()
+
+    @property
+    def cell(self) -> str:
+        """The name by which `predict` and `export` find this run's cell."""
+        return f"{self.dataset}/{self.model}/{self.adapter_label}/{self.regime}"
+
+    @property
+    def candidate(self) -> dict[str, Any]:
+        """The values that set this run apart from the others of its search."""
+        return {name: getattr(self, name) for name, _ in self.search}
+
+    def settings(self) -> dict[str, Any]:
+        """Return what runs must share to be compared, where it is not as by default today.
+
+        `code` names the parts of eegadapt, or plug-ins, that have changed since this run.
+        """
+        defaults = _defaults(self.model, self.regime)
+        found = {
+            name: getattr(self, name)
+            for name, default in defaults.items()
+            if getattr(self, name) != default and name not in self.candidate
+        }
+        if self.weights.revision:
+            found["revision"] = self.weights.revision
+        if self.search:
+            lists = (f"{name}={'|'.join(map(str, values))}" for name, values in self.search)
+            found["search"] = " ".join(lists)
+        if changed := self.outdated_code():
+            found["code"] = ",".join(f"{part}-{version}" for part, version in changed)
+        return found
+
+    def outdated_code(self) -> CodeVersion:
+        """Return the versions that computed this run and are not today's."""
+        today = dict(code_version(self.model, self.adapter))
+        return tuple((part, own) for part, own in self.code if today.get(part, own) != own)
+
+    def cell_digest(self) -> str:
+        """Hash all but the seed, and where the weights were read from."""
+        return digest(self.model_dump(mode="json", exclude={"seed", "weights"}))
+
+
+@cache
+def _defaults(model: str, regime: str) -> dict[str, Any]:
+    axes = ("model", "adapter", "bridge", "regime")
+    fields = TrainingConfig.model_fields
+    shared = {name: fields[name].default for name in fields if name not in axes}
+    if model not in MODELS:  # a plug-in that is not installed
+        del shared["sfreq"], shared["scaling"]
+    return shared | model_defaults(model, regime) | {"folds": None}

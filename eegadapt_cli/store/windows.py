@@ -1,0 +1,132 @@
+"""A dataset's windows in the cache: one entry for each recording and rate."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from eegadapt_cli.io.files import identify
+from eegadapt_cli.preprocessing.findings import Findings
+from eegadapt_cli.io.limits import MOST_THREADS
+from eegadapt_cli.datasets.record import Dataset, Recording
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.io.source import Source
+from eegadapt_cli.errors import EegadaptError, listed
+from eegadapt_cli.identity import digest
+from eegadapt_cli.progress import track
+from eegadapt_cli.cache.entries import Cache, Entry
+from eegadapt_cli.store.workspace import Workspace
+from eegadapt_cli.windows import RecordingWindows, Windows
+
+VERSION = 1
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def recording_key(sha256: str, source: Source, preprocessing: Preprocessing) -> str:
+    """Hash what a recording's windows depend on. What its classes are called is no part of it."""
+    told = source.model_dump(
+        mode="json",
+        exclude={"path", "subject", "split", "session", "label", "events"},
+        exclude_defaults=True,
+    )
+    montage = preprocessing.montage
+    return digest(
+        VERSION,
+        sha256,
+        told,
+        source.label is None,
+        source.events and sorted(source.events),
+        preprocessing.model_copy(update={"montage": None}),
+        montage and montage.positions,
+    )
+
+
+def window_key(key: str, sfreq: float) -> str:
+    """Return the cache key of a recording's windows at one rate."""
+    return digest(key, float(sfreq))
+
+
+def each(description: str, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Work on recordings in threads. A bad one stops no other; all are named at the end."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    pool = ThreadPoolExecutor(min(cores or 1, MOST_THREADS))
+    results, errors = [], []
+    try:
+        with track(description, len(items)) as advance:
+            for future in [pool.submit(work, item) for item in items]:
+                try:
+                    results.append(future.result())
+                except EegadaptError as error:
+                    errors.append(error)
+                advance(1)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if len(errors) > 1:
+        lines = [f"{len(errors)} of {len(items)} recordings cannot be used.", *map(str, errors[:3])]
+        raise EegadaptError("\n".join(lines + [f"And {len(errors) - 3} more."] * (len(errors) > 3)))
+    if errors:
+        raise errors[0]
+    return results
+
+
+def build(
+    cache: Cache, key: str, source: Source, preprocessing: Preprocessing, sfreq: float
+) -> tuple[Findings, Entry | None]:
+    """Read a recording into the cache. Only this needs MNE and SciPy."""
+    from eegadapt_cli.datasets.cutting import cut_recording
+
+    return cut_recording(source, preprocessing, sfreq, cache, window_key(key, sfreq))
+
+
+def check_unchanged(dataset: Dataset) -> None:
+    """Refuse a dataset whose files were edited since. One that is gone may still be cached."""
+    if changed := [
+        recording.path
+        for recording in dataset.recordings
+        if recording.path.exists()
+        and identify(recording.path, {recording.stamp: recording.sha256})[1] != recording.sha256
+    ]:
+        raise EegadaptError(
+            f"{listed(changed, 3)} has changed since it was prepared. {_again(dataset)}."
+        )
+
+
+def _again(dataset: Dataset) -> str:
+    return f"Run the `eegadapt prepare {dataset.name}` command again"
+
+
+def dataset_windows(workspace: Workspace, dataset: Dataset, sfreq: float) -> Windows:
+    """Return a dataset's windows at a rate, verified in the cache or built into it."""
+    check_unchanged(dataset)
+    cache, again = Cache(workspace.cache, "windows"), _again(dataset)
+
+    def entry_of(recording: Recording) -> Entry:
+        if entry := cache.get(window_key(recording.key, sfreq)):
+            return entry
+        if not recording.path.exists():
+            raise EegadaptError(
+                f"{recording.path} is gone, and its windows at {sfreq:g} Hz are not cached. "
+                f"{again}, with the place where it is now."
+            )
+        key = recording_key(recording.sha256, recording.source, dataset.preprocessing)
+        if key == recording.key:
+            found, entry = build(cache, key, recording.source, dataset.preprocessing, sfreq)
+            if entry and (found.onsets, found.cap.names) == (recording.onsets, recording.cap.names):
+                return entry
+        raise EegadaptError(f"This eegadapt reads {recording.path} in another way. {again}.")
+
+    def windows_of(recording: Recording) -> RecordingWindows:
+        return RecordingWindows(
+            recording.name,
+            recording.cap,
+            entry_of(recording),
+            recording.onsets,
+            recording.subject,
+            recording.source.session,
+            recording.targets,
+        )
+
+    recordings = each(f"Windows of {dataset.name} at {sfreq:g} Hz", windows_of, dataset.recordings)
+    return Windows(tuple(recordings), sfreq, dataset.classes)

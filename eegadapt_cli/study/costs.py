@@ -1,0 +1,69 @@
+"""Rough costs of runs: to order them, to choose how many run at once, and for a dry run."""
+
+from dataclasses import dataclass
+
+from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.datasets.record import Dataset
+from eegadapt_cli.store.spec import RunSpec
+from eegadapt_cli.cache.rows import memory_budget
+from eegadapt_cli.training.problem import rate_of, recipe_of
+from eegadapt_cli.training.regimes import REGIMES
+from eegadapt_cli.study.sharing import shares_work, uses_features
+
+CORE_GFLOPS = 60.0  # what one current CPU core sustains on these encoders
+CORE_BYTES_PER_SECOND = 3e9  # of features through a head's training step
+PROCESS_BYTES = 1.2e9  # torch, braindecode and an encoder
+TRAIN_SHARE = 0.65
+RUN_BYTES = 3e5
+
+
+@dataclass(frozen=True)
+class Size:
+    """How much data a dataset has."""
+
+    windows: int
+    channels: int
+    seconds: float  # of one window
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Size":
+        return cls(
+            dataset.n_windows,
+            max(len(recording.cap.channels) for recording in dataset.recordings),
+            dataset.preprocessing.window,
+        )
+
+
+@dataclass(frozen=True)
+class Cost:
+    """One cell's needs, if no run stops early."""
+
+    shared_seconds: float  # on one core, for all seeds together
+    seed_seconds: float
+    memory: float
+    window_bytes: float
+    feature_bytes: float
+    kept_bytes: float  # the fine-tuned encoder of the best seed
+
+    def seconds(self, seeds: int) -> float:
+        return self.shared_seconds + seeds * self.seed_seconds
+
+
+def cost(spec: RunSpec, size: Size) -> Cost:
+    backbone, regime = MODELS[spec.model], REGIMES[spec.regime]
+    channels = size.channels if recipe_of(spec).first.keeps_cap else len(backbone.electrodes)
+    per_window = channels * size.seconds
+    forward = size.windows * per_window * backbone.gflop / CORE_GFLOPS
+    windows = 4 * size.windows * size.channels * size.seconds * rate_of(spec)
+    features = size.windows * per_window * backbone.feature_bytes * uses_features(spec)
+    epoch = 0.0
+    for stage in regime.stages:
+        if stage.encoder == "frozen" and features:
+            epoch += TRAIN_SHARE * features / CORE_BYTES_PER_SECOND
+        else:
+            epoch += TRAIN_SHARE * forward * (3 if stage.encoder == "all" else 2)
+    tuned = backbone.weight_bytes * (regime.tuning == "all")
+    memory = PROCESS_BYTES + min(max(windows, features), memory_budget()) + 5 * tuned
+    if not shares_work(spec):
+        memory += (spec.batch_size or 32) * per_window * backbone.activation_bytes
+    return Cost(forward * bool(features), epoch * spec.epochs, memory, windows, features, tuned)

@@ -1,0 +1,122 @@
+"""Jobs on this machine: in this process, or in workers that cannot take each other down."""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, suppress
+from queue import SimpleQueue
+
+from eegadapt_cli import progress
+from eegadapt_cli.errors import LESS_MEMORY, EegadaptError
+from eegadapt_cli.study.jobs import Job, Outcome, Slot, perform
+
+
+class InProcess:
+    """Runs one job after another, without the start-up of a worker."""
+
+    def __init__(self, slot: Slot) -> None:
+        self._slot = slot
+
+    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:
+        return ((job, perform(job, self._slot)) for job in jobs)
+
+    def close(self) -> None:
+        pass
+
+
+class Workers:
+    """Runs jobs in one process per slot. A process that dies fails its job and is replaced."""
+
+    def __init__(self, slots: Sequence[Slot]) -> None:
+        self._workers = [_Worker(slot) for slot in slots]
+        self._threads = ThreadPoolExecutor(len(slots))
+        self._idle: SimpleQueue[_Worker] = SimpleQueue()
+        for worker in self._workers:
+            self._idle.put(worker)
+
+    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:
+        futures = {self._threads.submit(self._perform, job): job for job in jobs}
+        return ((futures[future], future.result()) for future in as_completed(futures))
+
+    def _perform(self, job: Job) -> Outcome:
+        worker = self._idle.get()
+        try:
+            return worker.perform(job)
+        finally:
+            self._idle.put(worker)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for worker in self._workers:
+            worker.stop()
+        self._threads.shutdown()
+        for worker in self._workers:
+            worker.reap()
+
+
+class _Worker:
+    def __init__(self, slot: Slot) -> None:
+        self._slot = slot
+        self._stopped = False
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def perform(self, job: Job) -> Outcome:
+        process = self._process = self._process or self._start()
+        assert process.stdin is not None
+        if self._stopped:  # while it was starting
+            process.kill()
+        try:
+            pickle.dump((job, self._slot), process.stdin)
+            process.stdin.flush()
+            return self._follow(process, job)
+        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+            self.reap()
+            if process.returncode == -9:
+                cause = f"Its worker was killed, most likely for want of memory. {LESS_MEMORY}"
+                return Outcome(error=EegadaptError(cause))
+            return Outcome(error=EegadaptError(f"Its worker ended with {process.returncode}."))
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "eegadapt_cli.study.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ
+            | {"OMP_NUM_THREADS": str(self._slot.threads), "PYTHONPATH": os.pathsep.join(sys.path)},
+            start_new_session=True,  # Ctrl-C reaches the parent alone, which stops the workers
+        )
+
+    @staticmethod
+    def _follow(process: "subprocess.Popen[bytes]", job: Job) -> Outcome:
+        """Show the worker's progress and notices here until its outcome arrives."""
+        assert process.stdout is not None
+        bars: dict[int, tuple[ExitStack, progress.Advance]] = {}
+        with ExitStack() as everything:
+            while True:
+                match pickle.load(process.stdout):
+                    case ("open", number, description, total):
+                        stack = everything.enter_context(ExitStack())
+                        bar = progress.track(f"  {description} {job.label}", total)
+                        bars[number] = stack, stack.enter_context(bar)
+                    case ("advance", number, amount):
+                        bars[number][1](amount)
+                    case ("close", number):
+                        bars.pop(number)[0].close()
+                    case ("notice", message):
+                        progress.notice(message)
+                    case ("outcome", outcome):
+                        return outcome
+
+    def stop(self) -> None:
+        self._stopped = True
+        if process := self._process:
+            process.kill()
+
+    def reap(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            with suppress(BrokenPipeError), process:  # closes its pipes and waits for it
+                pass

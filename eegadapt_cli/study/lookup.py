@@ -1,0 +1,90 @@
+"""Finding stored runs by filters, by id or by cell."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+
+from eegadapt_cli.adapters.registry import adapter_label
+from eegadapt_cli.analysis.cells import cells
+from eegadapt_cli.analysis.trials import settings_text
+from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.store.datasets import current_id
+from eegadapt_cli.errors import EegadaptError, UsageError, listed
+from eegadapt_cli.names import squash
+from eegadapt_cli.progress import notice
+from eegadapt_cli.store.records import Run, best_by_validation
+from eegadapt_cli.store.runs import Runs
+from eegadapt_cli.store.workspace import Workspace
+from eegadapt_cli.training.regimes import REGIMES
+
+
+def find_run(stored: Runs, name: str) -> Run:
+    """Return the run with this id, or the best seed by validation of the cell with this name.
+
+    A cell is named by as many of `dataset/model/adapter/regime/weights` as it takes to tell it
+    from the others.
+    """
+    if re.fullmatch("[0-9a-f]{12}", name) and (run := stored.done(name)):
+        return run
+    runs = stored.all()
+    if not runs:
+        raise EegadaptError(
+            f"There are no runs in {stored.workspace.root}. Run `eegadapt train` first, or give "
+            "the right --workspace."
+        )
+    by_id = [run for run in runs if len(name) >= 6 and run.id.startswith(name.lower())]
+    if len(by_id) == 1:
+        if by_id[0].result is None:
+            cause = by_id[0].error or "It was planned and has not finished."
+            raise EegadaptError(f"Run {name} has no model. {cause} Repeat its `train` command.")
+        return by_id[0]
+    return _best_of_cell(name, runs, stored.workspace)
+
+
+def _best_of_cell(name: str, runs: Sequence[Run], workspace: Workspace) -> Run:
+    parts = [_spellings(part) for part in re.split("[/:,]", name) if part.strip()]
+    named = (run for run in runs if all(part & _names(run) for part in parts))
+    found = [cell for cell in cells(named) if cell.runs]
+    if not found:
+        known = dict.fromkeys(run.spec.cell for run in runs if run.result)
+        raise UsageError(f"No finished run or cell is named '{name}'. Cells: {listed(known)}.")
+    current = [
+        c for c in found if c.condition.data_id == current_id(workspace, c.condition.dataset)
+    ]
+    replaced = {cell.runs[0].spec.cell for cell in current}  # trained again since a new `prepare`
+    found = [cell for cell in found if cell in current or cell.runs[0].spec.cell not in replaced]
+    best = [best_by_validation(cell.runs) for cell in found]
+    if len(found) > 1:
+        choices = [
+            f"  {run.id}  {run.spec.cell}/{run.spec.weights} "
+            + settings_text(cell.condition.settings)
+            + f" (earlier data {run.data_id[:6]})" * (cell not in current)
+            for run, cell in zip(best[:12], found, strict=False)
+        ]
+        raise UsageError(
+            f"'{name}' fits {len(found)} cells. Name more of dataset/model/adapter/regime/weights, "
+            "or give the id of a cell's best run:\n" + "\n".join(choices)
+        )
+    partial = "" if found[0].complete else " The cell is not complete."
+    if not current and current_id(workspace, best[0].spec.dataset):
+        partial += f" It was trained on an earlier version of {best[0].spec.dataset}."
+    notice(f"Using run {best[0].id}, the best of {best[0].spec.cell} by validation.{partial}")
+    return best[0]
+
+
+def _names(run: Run) -> set[str]:
+    spec = run.spec
+    return set(
+        map(squash, (spec.dataset, spec.model, spec.adapter_label, spec.regime, spec.weights))
+    )
+
+
+def _spellings(part: str) -> set[str]:
+    """Return what a typed part may stand for."""
+    readers: Iterable[Callable[[str], str]] = (str, MODELS.resolve, REGIMES.resolve, adapter_label)
+    found = set()
+    for read in readers:
+        try:
+            found.add(squash(read(part)))
+        except UsageError:
+            continue
+    return found

@@ -1,0 +1,67 @@
+"""The version of the code that computes a run. It is part of the run's identity.
+
+A part of eegadapt has a number, which holds only for the source that `code_version.toml` confirms.
+Any other source, such as a local edit or a plug-in, goes by its hash. So a change never passes for
+the old code, while a confirmed one that leaves the numbers alone costs users no run.
+"""
+
+import tomllib
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from eegadapt_cli.adapters.registry import ADAPTERS, Recipe
+from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.errors import UsageError
+from eegadapt_cli.identity import digest
+
+CodeVersion = tuple[tuple[str, str], ...]  # parts, each with its version
+
+_PACKAGE = Path(__file__).parents[1]
+_SOURCES = {
+    "adapters": ("adapters/*.py",),
+    "backbones": ("backbones/*.py",),
+    "training": ("training/*.py", "evaluation/*.py", "model/network.py"),
+}
+
+
+@cache
+def code_version(model: str, adapter: str) -> CodeVersion:
+    """Return today's version of each part that a run uses. Absent plug-ins are left out."""
+    versions = dict(built_in_versions())
+    if model in MODELS and _is_plug_in(MODELS[model].module):
+        versions["model"] = _plug_in_version([MODELS[model].module], MODELS[model].electrodes)
+    with suppress(UsageError):
+        steps = [ADAPTERS[step] for step in Recipe.parse(adapter).steps]
+        if modules := [step.module for step in steps if _is_plug_in(step.module)]:
+            versions["adapter"] = _plug_in_version(modules, [step.function for step in steps])
+    return tuple(versions.items())
+
+
+@cache
+def built_in_versions() -> CodeVersion:
+    """Return the version of each part of eegadapt."""
+    confirmed = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+    versions = {}
+    for part, entry in confirmed.items():
+        source = source_digest(part)
+        versions[part] = str(entry["version"]) if source == entry["source"] else source
+    return tuple(versions.items())
+
+
+def source_digest(part: str) -> str:
+    """Hash the source files of a part of eegadapt."""
+    files = sorted(file for pattern in _SOURCES[part] for file in _PACKAGE.glob(pattern))
+    return digest([file.read_text("utf-8") for file in files])[:8]
+
+
+def _is_plug_in(module: str) -> bool:
+    return module.partition(".")[0] != _PACKAGE.name
+
+
+def _plug_in_version(modules: Iterable[str], description: object) -> str:
+    specs = (find_spec(module) for module in modules)
+    sources = [Path(spec.origin).read_bytes().hex() for spec in specs if spec and spec.origin]
+    return digest(sources, description)[:8]

@@ -1,0 +1,127 @@
+"""How a model is trained. Every default stands here, once. This module does not import torch."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field
+
+from eegadapt_cli.adapters.registry import Recipe
+from eegadapt_cli.backbones.registry import HEADS, MODELS, resolve_scaling
+from eegadapt_cli.identity import Frozen
+from eegadapt_cli.names import resolve
+from eegadapt_cli.training.regimes import REGIMES
+
+if TYPE_CHECKING:
+    from eegadapt_cli.montage.cap import Cap
+
+DEFAULT_ADAPTER = "ssi"
+DEFAULT_REGIME = "probe"
+DEFAULT_WEIGHTS = "hub"
+DEFAULT_HEAD = "own"
+DEFAULT_CLASS_WEIGHT: "ClassWeight" = "none"
+DEFAULT_BATCH_SIZE = 32
+
+
+def _choice(kind: str, *choices: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: resolve(kind, str(value), choices))
+
+
+def _no_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it must be a number")
+    return value
+
+
+Number = BeforeValidator(_no_flag)
+LearningRate = Annotated[float, Field(gt=0, le=1e6), Number]
+SamplingRate = Annotated[float, Field(ge=32, le=2000), Number]
+Head = Annotated[str, _choice("head", *HEADS)]
+ClassWeight = Annotated[Literal["none", "balanced"], _choice("class weight", "none", "balanced")]
+Precision = Annotated[Literal["auto", "fp32", "bf16"], _choice("precision", "auto", "fp32", "bf16")]
+Reference = Annotated[Literal["average", "recorded"], _choice("reference", "average", "recorded")]
+
+
+class Hyperparameters(Frozen):
+    """The settings that take one value in a study too, with their ranges and defaults."""
+
+    reference: Reference = "average"
+    bridge: bool = False
+    epochs: Annotated[int, Field(ge=1, le=10_000), Number] = 50
+    batch_size: Annotated[int, Field(ge=1, le=65_536), Number] | None = None  # None: the data's
+    warmup: Annotated[int, Field(ge=0), Number] = 5
+    patience: Annotated[int, Field(ge=1), Number] = 10
+    weight_decay: Annotated[float, Field(ge=0), Number] = 0.01
+    precision: Precision = "auto"
+
+
+# What only gradient descent reads.
+DESCENT_ONLY = ("head", "lr", "epochs", "batch_size", "warmup", "patience", "weight_decay")
+
+
+class TrainingConfig(Hyperparameters):
+    """A model, an adapter, a regime and their settings, under canonical names."""
+
+    model: str
+    adapter: str
+    regime: str
+    sfreq: SamplingRate
+    scaling: str
+    head: Head = DEFAULT_HEAD
+    lr: LearningRate | None = None  # of the last stage; None for a solver
+    class_weight: ClassWeight = DEFAULT_CLASS_WEIGHT
+
+    @classmethod
+    def resolve(
+        cls, model: str, adapter: str = DEFAULT_ADAPTER, regime: str = DEFAULT_REGIME, **typed: Any
+    ) -> Self:
+        """Return the settings as they will be used. Names may be in any spelling; None is unset."""
+        model = MODELS.resolve(model)
+        regime = MODELS[model].regime or REGIMES.resolve(regime)
+        unread = DESCENT_ONLY if REGIMES[regime].solver else ()
+        given = {key: v for key, v in typed.items() if v is not None and key not in unread}
+        recipe = Recipe.parse(adapter, bridge=given.pop("bridge", False))
+        given["scaling"] = resolve_scaling(model, given.get("scaling"))
+        names = {"model": model, "adapter": recipe.name, "bridge": recipe.bridge, "regime": regime}
+        return cls.model_validate(model_defaults(model, regime) | given | names)
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe.parse(self.adapter, reference=self.reference, bridge=self.bridge)
+
+    @property
+    def adapter_label(self) -> str:
+        """The adapter as tables show it: with a bridge it is another competitor."""
+        return f"{self.adapter}+bridge" if self.bridge else self.adapter
+
+    @property
+    def uses_features(self) -> bool:
+        """Whether training starts on features that are computed once."""
+        return REGIMES[self.regime].starts_frozen and not self.recipe.learned
+
+    @property
+    def shares_work(self) -> bool:
+        """Whether seeds train together, on those features alone."""
+        return self.uses_features and REGIMES[self.regime].tuning == "frozen"
+
+    def refusal(self, caps: Sequence["Cap"]) -> str | None:
+        """Return why this cannot be trained on these caps, or None."""
+        backbone, regime = MODELS[self.model], REGIMES[self.regime]
+        if regime.baseline and backbone.checkpoint:
+            usable = ", ".join(name for name in REGIMES if not REGIMES[name].baseline)
+            return f"The regime {self.regime} is for baselines. {backbone.title} takes: {usable}."
+        if regime.solver and self.recipe.learned:
+            return (
+                f"The regime {self.regime} cannot learn the matrix of {self.adapter_label}. "
+                "Use a fixed adapter such as ssi."
+            )
+        return self.recipe.refusal(backbone, caps)
+
+
+def model_defaults(model: str, regime: str) -> dict[str, Any]:
+    """Return the defaults that depend on the model and the regime, as far as they are known."""
+    defaults: dict[str, Any] = {}
+    if model in MODELS:
+        defaults |= {"sfreq": MODELS[model].sfreq, "scaling": MODELS[model].scaling}
+    if regime in REGIMES and REGIMES[regime].stages:
+        defaults["lr"] = REGIMES[regime].stages[-1].lr
+    return defaults
