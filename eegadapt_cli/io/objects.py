@@ -23,12 +23,12 @@ def _bare_info(info: mne.Info) -> mne.Info:
     return bare
 
 
-def end_to_end(epochs: mne.BaseEpochs) -> BaseRaw:
-    """Lay epochs one after the other."""
-    data = epochs.get_data(verbose="error")
+def end_to_end(data: np.ndarray, info: mne.Info) -> BaseRaw:
+    """Lay epochs of shape (epochs, channels, times) one after the other."""
     if not len(data):
         raise UsageError("The Epochs object has no epoch left.")
-    return mne.io.RawArray(np.concatenate(data, axis=1), _bare_info(epochs.info), verbose="error")
+    samples = np.concatenate(data, axis=1, dtype=np.float64)
+    return mne.io.RawArray(samples, _bare_info(info), verbose="error")
 
 
 def object_source(
@@ -53,7 +53,7 @@ def object_source(
         return Source(path=_saved(folder, raw), subject=subject, label=label, split=split)
     if not isinstance(recording, mne.BaseEpochs):
         raise UsageError(f"A recording is a path, a Raw or Epochs, not {type(recording).__name__}.")
-    raw = end_to_end(recording)
+    raw = end_to_end(recording.get_data(verbose="error"), recording.info)
     size, count = len(recording.times), len(recording.events)
     if label is None:
         names = {code: name for name, code in recording.event_id.items()}

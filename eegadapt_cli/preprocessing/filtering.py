@@ -7,6 +7,7 @@ new period, so that an onset means the same time whatever the rate and length of
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache
 
@@ -21,6 +22,7 @@ Band = tuple[float | None, float | None]
 _BLOCK_VALUES = 1 << 23
 _LEAST_MARGIN = 10.0  # seconds, for the slow tails of the resampler
 _ROWS_AT_ONCE = 8
+_LARGEST_MATRIX = 1 << 21  # values; beyond this, the FFTs are as quick
 
 
 def _low_pass(cutoff: float, transition: float, sfreq: float) -> np.ndarray:
@@ -69,8 +71,7 @@ def cut_windows(
     Each must lie in one stretch of the signal. No sample outside that stretch affects it.
     """
     window, n_channels = preprocessing.window, len(signal.scale)
-    stages = _stages(preprocessing.band, preprocessing.notch, sfreq)
-    margin = max(sum(max(map(len, stage)) // 2 for stage in stages) / sfreq, _LEAST_MARGIN)
+    margin = _margin(preprocessing, sfreq)
     longest = _BLOCK_VALUES / (n_channels * max(signal.sfreq, sfreq)) - 2 * margin
     longest = min(max(longest, 2 * margin), 20 * margin)
     most = _BLOCK_VALUES // (n_channels * round(window * sfreq))
@@ -90,6 +91,55 @@ def cut_windows(
             first = end
 
 
+def filter_epochs(
+    signal: Signal, data: np.ndarray, preprocessing: Preprocessing, sfreq: float
+) -> np.ndarray:
+    """Filter each epoch of `data` (epochs, channels, times) on its own, as `cut_windows` would.
+
+    Padding, filtering and resampling are linear. So for many short epochs they are applied to
+    unit impulses, which gives one matrix to multiply every epoch by.
+    """
+    size, window = data.shape[2], preprocessing.window
+    margin, n_times = _margin(preprocessing, sfreq), round(window * sfreq)
+
+    def filtered(rows: np.ndarray, epoch: int) -> np.ndarray:
+        stand_in = replace(signal, read=lambda start, stop: rows, scale=np.ones(len(rows)))
+        stretch = np.array([epoch, epoch + 1]) * size
+        onsets = np.array([round(epoch * size / signal.sfreq, 7)])
+        return _block(stand_in, stretch, onsets, margin, preprocessing, sfreq)[0]
+
+    # Rounding pads some epochs by a sample more, which shows in the tails of the resampler.
+    groups: dict[tuple[int, int], list[int]] = {}
+    for epoch in range(len(data)):
+        onset = round(epoch * size / signal.sfreq, 7)
+        start, needed = _padded(onset, onset + window, margin, signal.sfreq)
+        groups.setdefault((start - epoch * size, needed), []).append(epoch)
+    windows = np.empty((*data.shape[:2], n_times), np.float32)
+    for epochs in groups.values():
+        rows = data[epochs].reshape(-1, size)
+        if len(rows) > 2 * size and size * n_times <= _LARGEST_MATRIX:
+            offset = rows.mean(axis=1, keepdims=True)
+            rows -= offset
+            result = rows @ filtered(np.eye(size, dtype=np.float32), epochs[0])
+            result += offset * filtered(np.ones((1, size), np.float32), epochs[0])
+        else:
+            result = filtered(rows, epochs[0])
+        windows[epochs] = result.reshape(len(epochs), -1, n_times)
+    return windows
+
+
+def _margin(preprocessing: Preprocessing, sfreq: float) -> float:
+    """Return how many seconds on each side of a window affect it."""
+    stages = _stages(preprocessing.band, preprocessing.notch, sfreq)
+    return max(sum(max(map(len, stage)) // 2 for stage in stages) / sfreq, _LEAST_MARGIN)
+
+
+def _padded(begin: float, end: float, margin: float, sfreq: float) -> tuple[int, int]:
+    """Return the first sample and the number of samples of a time span with its margins."""
+    start = math.floor((begin - margin) * sfreq) - 1
+    return start, math.ceil((end + margin) * sfreq) + 1 - start
+
+
 def _block(
     signal: Signal,
     stretch: np.ndarray,
@@ -98,8 +148,7 @@ def _block(
     preprocessing: Preprocessing,
     sfreq: float,
 ) -> np.ndarray:
-    start = math.floor((onsets[0] - margin) * signal.sfreq) - 1
-    needed = math.ceil((onsets[-1] + preprocessing.window + margin) * signal.sfreq) + 1 - start
+    start, needed = _padded(onsets[0], onsets[-1] + preprocessing.window, margin, signal.sfreq)
     ratio = Fraction(sfreq / signal.sfreq).limit_denominator(needed)
     periods = fft.next_fast_len(math.ceil(needed / ratio.denominator), real=True)
     n_in, n_out = periods * ratio.denominator, periods * ratio.numerator

@@ -44,7 +44,7 @@ def open_windows(
     labels are the same, and its channels if most are there and it is not another net.
     """
     if isinstance(source, mne.BaseEpochs):
-        opened = open_recording(end_to_end(source))
+        opened = open_recording(end_to_end(source.get_data(verbose="error"), source.info))
         opened.name, opened.epoch = "epochs", len(source.times)
     else:
         opened = open_recording(source)

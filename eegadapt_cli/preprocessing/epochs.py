@@ -1,0 +1,105 @@
+"""Epochs in memory as windows, exactly one for each."""
+
+import mne
+import numpy as np
+
+from eegadapt_cli.cache.rows import Computed
+from eegadapt_cli.errors import EegadaptError, UsageError, listed
+from eegadapt_cli.io.objects import end_to_end
+from eegadapt_cli.io.opening import open_recording
+from eegadapt_cli.montage.cap import Cap, Montage
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.filtering import filter_epochs
+from eegadapt_cli.preprocessing.findings import Findings, summarise
+from eegadapt_cli.preprocessing.reading import Signal, about, read_signal
+from eegadapt_cli.progress import notice
+from eegadapt_cli.windows import RecordingWindows
+
+
+def epochs_recording(
+    data: np.ndarray, info: mne.Info, preprocessing: Preprocessing, sfreq: float, *, name: str
+) -> RecordingWindows:
+    """Preprocess epochs as `prepare` does, but drop none.
+
+    Parameters
+    ----------
+    data : ndarray of shape (n_epochs, n_channels, n_times)
+        The samples, in volts unless `preprocessing.unit` says otherwise.
+    info : mne.Info
+        Their channels and rate.
+    preprocessing : Preprocessing
+        The filter, montage, channels and unit. Its `window` gives way to the epochs' length.
+    sfreq : float
+        The rate of the windows, in Hz.
+    name : str
+        What messages call these epochs.
+
+    Returns
+    -------
+    RecordingWindows
+        One window for each epoch, with the onsets that they would have end to end.
+    """
+    with about(name):
+        signal = _open(
+            data, info, preprocessing.montage, preprocessing.channels, preprocessing.unit
+        )
+        with np.errstate(over="ignore"):
+            samples = np.ascontiguousarray(data[:, _rows(signal)], np.float32)
+        if len(broken := np.flatnonzero(~np.isfinite(samples).all(axis=(1, 2)))):
+            raise UsageError(
+                f"There are NaN or infinite samples in the epochs {listed(broken)} (counted "
+                "from 0). Drop those epochs, or mark their channels as bad."
+            )
+        if signal.problem:
+            raise EegadaptError(signal.problem)
+    findings = Findings(
+        cap=signal.cap,
+        duration=signal.duration,
+        onsets=(),
+        dropped={},
+        left_out=signal.left_out,
+        notes=signal.notes,
+    )
+    for note in summarise({name: findings}):
+        notice(note)
+    length = data.shape[2] / signal.sfreq
+    if any(preprocessing.band) or preprocessing.notch or sfreq != signal.sfreq:
+        preprocessing = preprocessing.model_copy(update={"window": length})
+        samples = filter_epochs(signal, samples, preprocessing, sfreq)
+    samples *= signal.scale[:, None].astype(np.float32)
+    onsets = (np.arange(len(data)) * length).tolist()
+    return RecordingWindows(name, signal.cap, Computed.of(samples), onsets)
+
+
+def resolve_cap(data: np.ndarray, info: mne.Info, montage: Montage | None) -> tuple[Cap, list[int]]:
+    """Return the cap of epochs (epochs, channels, times), and the row of each of its channels.
+
+    The samples show which channels are flat or off scale. Their unit does not matter.
+    """
+    signal = _open(data, info, montage, None, None)
+    return signal.cap, _rows(signal)
+
+
+def _open(
+    data: np.ndarray,
+    info: mne.Info,
+    montage: Montage | None,
+    channels: tuple[str, ...] | None,
+    unit: str | None,
+) -> Signal:
+    if data.ndim != 3 or data.shape[1] != len(info.ch_names) or not data.size:
+        raise UsageError(
+            f"Epochs must have the shape (epochs, {len(info.ch_names)} channels, times), "
+            f"not {data.shape}."
+        )
+    raw = end_to_end(data, info)
+    for channel in raw.info["chs"]:  # as in the FIF file that `prepare` keeps
+        channel["loc"][:] = channel["loc"].astype(np.float32)
+    opened = open_recording(raw)
+    opened.epoch = data.shape[2]
+    return read_signal(opened, montage, channels, unit)
+
+
+def _rows(signal: Signal) -> list[int]:
+    rows = {label.channel: row for row, label in enumerate(signal.labels)}
+    return [rows[channel] for channel in signal.cap.channels]
