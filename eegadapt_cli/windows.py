@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from eegadapt_cli.cache.rows import LazyArray
+from eegadapt_cli.cache.rows import Computed, LazyArray
 from eegadapt_cli.montage.cap import Cap
 
 if TYPE_CHECKING:
@@ -36,6 +36,12 @@ class Windows:
     recordings: tuple[RecordingWindows, ...]
     sfreq: float
     classes: tuple[str, ...] | None = None  # in order; None unless the targets are classes
+
+    @classmethod
+    def of_caps(cls, caps: Iterable[Cap], sfreq: float) -> "Windows":
+        """Return a recording without windows for each cap, which is all a fixed adapter reads."""
+        empty = Computed((0,), tuple)
+        return cls(tuple(RecordingWindows("cap", cap, empty, ()) for cap in caps), sfreq)
 
     def __len__(self) -> int:
         return sum(len(recording.onsets) for recording in self.recordings)

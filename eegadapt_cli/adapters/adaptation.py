@@ -32,13 +32,10 @@ class Adaptation:
     basis: np.ndarray | None = None  # (groups, layer's inputs, most channels)
     layer: np.ndarray | None = None  # (groups,)
 
-    def matrix(self, recording: int, delta: np.ndarray | None = None) -> np.ndarray:
-        """Return one recording's matrix (targets, channels), without padding."""
+    def fixed_matrix(self, recording: int) -> np.ndarray:
+        """Return the fixed part of one recording's matrix (targets, channels), without padding."""
         group = self.group[recording]
-        matrix = self.matrices[group]
-        if delta is not None and self.basis is not None and self.layer is not None:
-            matrix = matrix + delta[self.layer[group]] @ self.basis[group]
-        return matrix[:, : len(self.groups[group][1].channels)]
+        return self.matrices[group, :, : len(self.groups[group][1].channels)]
 
 
 def padded_stack(matrices: Sequence[np.ndarray], rows: int | None = None) -> np.ndarray:

@@ -26,7 +26,7 @@ def build_head(model: str, head: str, feature_shape: Sequence[int], n_classes: i
     if head == "pooled":
         return PooledHead(tuple(feature_shape), n_classes, axis)
     return nn.Sequential(
-        _MeanOverTokens(axis),
+        MeanOverTokens(axis),
         nn.Linear(feature_shape[axis], 256),
         nn.GELU(),
         nn.Dropout(0.1),
@@ -38,10 +38,10 @@ class PooledHead(nn.Sequential):
     """The mean over a window's tokens, then a linear layer."""
 
     def __init__(self, feature_shape: tuple[int, ...], n_classes: int, axis: int = -1) -> None:
-        super().__init__(_MeanOverTokens(axis), nn.Linear(feature_shape[axis], n_classes))
+        super().__init__(MeanOverTokens(axis), nn.Linear(feature_shape[axis], n_classes))
 
 
-class _MeanOverTokens(nn.Module):
+class MeanOverTokens(nn.Module):
     """Averages a window's features over every axis but `axis`."""
 
     def __init__(self, axis: int) -> None:

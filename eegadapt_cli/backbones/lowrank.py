@@ -34,3 +34,13 @@ def _targets(module: nn.Module, path: str = "") -> Iterator[str]:
         yield path.removeprefix(".")
     for name, child in module.named_children():
         yield from _targets(child, f"{path}.{name}")
+
+
+def merge_low_rank(encoder: nn.Module) -> None:
+    """Fold trained updates into the weights, in place. The encoder then needs no peft."""
+    from peft.tuners.lora import LoraLayer
+
+    for name, module in list(encoder.named_modules()):
+        if isinstance(module, LoraLayer):
+            module.merge()
+            encoder.set_submodule(name, module.get_base_layer())

@@ -1,33 +1,76 @@
-"""Everything but the weights that it takes to rebuild a trained model. Stored with each run."""
+"""What a model is, apart from its numbers. This module does not import torch."""
 
-from eegadapt_cli.preprocessing.config import Preprocessing
+from collections.abc import Sequence
+from typing import Self
+
+from eegadapt_cli.adapters.fitted import FittedAdapter
+from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.backbones.sources import WeightSource
+from eegadapt_cli.evaluation.task import Task
 from eegadapt_cli.identity import Frozen
 from eegadapt_cli.montage.cap import Cap
-from eegadapt_cli.store.records import Run
-from eegadapt_cli.store.runs import BLUEPRINT, Runs
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.windows import Windows
 
 
-class Blueprint(Frozen):
-    """A run's model, with every default resolved, so that later defaults cannot change it."""
+class ModelConfig(Frozen):
+    """A model with every default resolved. This is users' data: a change needs a migration."""
 
     model: str
-    classes: tuple[str, ...]
     preprocessing: Preprocessing
     sfreq: float
     n_times: int  # the samples from the start of a window that the model takes
-    home: tuple[Cap, ...]  # the training caps
-    always_bad: tuple[str, ...]  # their channels that no training recording measured
-    target: Cap  # what the matrix ends in
+    caps: tuple[Cap, ...]  # the training caps; a channel is bad if no recording measured it
+    target: Cap  # the channels that the encoder gets
     scaling: str
-    head: str
-    labels_per_subject: bool
-    labels_per_file: bool
+    task: Task | None = None  # None: no head, so features alone
+    head: str = "linear"
+    labels_per_subject: bool = False  # each training person had one target, as with a diagnosis
+    labels_per_file: bool = False
 
-    @property
-    def recorded(self) -> list[Cap]:
-        """The training caps as they were measured."""
-        return [cap.with_bad(self.always_bad) for cap in self.home]
+    @classmethod
+    def for_features(
+        cls,
+        model: str,
+        scaling: str,
+        preprocessing: Preprocessing,
+        windows: Windows,
+        adapter: FittedAdapter,
+        measured: Sequence[Cap],
+    ) -> Self:
+        """Describe a model without a head, whose adapter was fitted on the caps `measured`."""
+        good = {name for cap in measured for name in cap.names}
+        caps = (cap.with_bad(set(cap.names) - good) for cap in adapter.builder.training_caps)
+        return cls(
+            model=model,
+            preprocessing=preprocessing,
+            sfreq=windows.sfreq,
+            n_times=MODELS[model].crop(windows.n_times),
+            caps=tuple(caps),
+            target=adapter.target,
+            scaling=scaling,
+        )
 
 
-def read_blueprint(stored: Runs, run: Run) -> Blueprint:
-    return Blueprint.model_validate_json(stored.file(run, BLUEPRINT).read_bytes())
+class ModelCard(Frozen):
+    """Where a model came from, how well it did, and on what terms it may be shared."""
+
+    model: str
+    adapter: str
+    regime: str
+    weights: str  # `random`, `none`, a hub commit or a file's hash, but never a path
+    licence: str | None
+    sharing: str | None
+    run: str | None = None
+    simulated: bool = False
+    balanced_accuracy: float | None = None  # on held-out test people; None if never tested
+    test_subjects: int = 0
+    test_windows: int = 0
+
+
+def licence_terms(model: str, source: WeightSource) -> dict[str, str | None]:
+    """Return `licence` and `sharing` for a model that starts from these weights."""
+    checkpoint = MODELS[model].checkpoint
+    if checkpoint is None or source.kind == "random":
+        return {"licence": None, "sharing": None}
+    return {"licence": checkpoint.licence, "sharing": checkpoint.sharing}

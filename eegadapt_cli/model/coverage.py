@@ -13,7 +13,7 @@ from eegadapt_cli.progress import notice
 MOST_LOST = 0.75  # of the 10-20 sites that a training cap reaches
 
 
-def check_reach(name: str, cap: Cap, trained: Sequence[Cap]) -> None:
+def check_coverage(name: str, cap: Cap, trained: Sequence[Cap]) -> None:
     """Say that a cap is not a training cap. Refuse one that misses most of the scalp they cover."""
     if any(overlap(cap, each) == 1 for each in trained):
         return

@@ -1,43 +1,37 @@
-"""The network between a window and its features: M, the model's scaling, and the encoder."""
+"""The layers of a model: spatial filter, scaling and encoder, and head."""
 
 from collections.abc import Iterable, Iterator
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from eegadapt_cli.adapters.adaptation import Adaptation
+from eegadapt_cli.backbones.checkpoints import State
 from eegadapt_cli.backbones.heads import build_head
 from eegadapt_cli.backbones.loading import build_encoder
 from eegadapt_cli.backbones.scaling import build_scaling
-from eegadapt_cli.model.config import Blueprint
-from eegadapt_cli.store.encoders import Start
+from eegadapt_cli.model.config import ModelConfig
 from eegadapt_cli.training.regimes import Tuning
 
 FORWARD_BATCH = 32
 
 
-class Mixer(nn.Module):
+class SpatialFilter(nn.Module):
     """Each group's matrix: the adapter's own plus, if it learns, `delta` times its basis."""
 
     fixed: Tensor
     basis: Tensor
     layer: Tensor
 
-    def __init__(self, adaptation: Adaptation) -> None:
+    def __init__(self, adaptation: Adaptation, delta: nn.Parameter | None) -> None:
         super().__init__()
+        self.adaptation, self.delta = adaptation, delta
         self.register_buffer("fixed", torch.tensor(adaptation.matrices).float(), persistent=False)
-        self.delta: nn.Parameter | None = None
-        self._spread = adaptation.spread
-        if self._spread is not None:
+        if delta is not None:
             self.register_buffer("basis", torch.tensor(adaptation.basis).float(), persistent=False)
             self.register_buffer("layer", torch.tensor(adaptation.layer), persistent=False)
-            self.delta = nn.Parameter(torch.zeros(self._spread.shape))
-
-    def draw(self) -> None:
-        """Give the learned part its random start."""
-        if self.delta is not None:
-            self.delta.data.copy_(torch.randn(self.delta.shape) * torch.tensor(self._spread))
 
     def forward(self, groups: Tensor) -> Tensor:
         if self.delta is None:
@@ -46,27 +40,34 @@ class Mixer(nn.Module):
         delta = self.delta.index_select(0, self.layer[groups])
         return self.fixed[groups] + delta @ self.basis[groups]
 
-    @torch.no_grad()
-    def matrix(self, group: int, n_sources: int) -> Tensor:
-        """Return one group's matrix without its padding."""
-        return self(torch.tensor([group], device=self.fixed.device))[0, :, :n_sources]
+    def matrix(self, recording: int) -> Tensor:
+        """Return one recording's matrix (targets, channels), without its padding."""
+        group = int(self.adaptation.group[recording])
+        _, cap = self.adaptation.groups[group]
+        return self(torch.tensor([group], device=self.fixed.device))[0, :, : len(cap.channels)]
 
 
-class Body(nn.Module):
-    """Maps adapted windows in volts to features. The encoder starts frozen and in eval mode."""
+def draw_delta(spread: np.ndarray, generator: torch.Generator | None = None) -> nn.Parameter:
+    """Return the start of a learned layer, with these standard deviations."""
+    noise = torch.randn(spread.shape, generator=generator)
+    return nn.Parameter((noise * torch.tensor(spread)).float())
 
-    def __init__(self, blueprint: Blueprint, start: Start | None) -> None:
+
+class FeatureExtractor(nn.Module):
+    """Maps windows in volts, through their matrix, to features. It starts frozen, in eval mode."""
+
+    def __init__(self, config: ModelConfig, pretrained: State | None) -> None:
         super().__init__()
-        self.blueprint = blueprint
-        channels = blueprint.target.channels
+        self.n_times = config.n_times
+        channels = config.target.channels
         placed = [channel.position for channel in channels if channel.position is not None]
-        self.scaling = build_scaling(blueprint.scaling, len(channels))
+        self.scaling = build_scaling(config.scaling, len(channels))
         self.encoder = build_encoder(
-            blueprint.model,
-            n_times=blueprint.n_times,
-            channels=blueprint.target.names,
+            config.model,
+            n_times=config.n_times,
+            channels=config.target.names,
             positions=np.array(placed) if len(placed) == len(channels) else None,
-            state=start.state if start else None,
+            state=pretrained,
         )
         self._tunable = [p for p in self.encoder.parameters() if p.requires_grad]
         self.encoder.requires_grad_(False)
@@ -86,23 +87,30 @@ class Body(nn.Module):
         self.tuned = tuning != "frozen"
         self.train(self.training)
 
-    def train(self, mode: bool = True) -> "Body":
+    def load_tuned(self, tuning: Tuning, state: State) -> None:
+        """Take on a `trained_state`. The encoder ends as a plain one, without low-rank layers."""
+        self.tune(tuning)
+        for name, value in self.trained_state().items():
+            value.copy_(state[name])
+        if tuning in ("lora", "dora"):
+            from eegadapt_cli.backbones.lowrank import merge_low_rank
+
+            merge_low_rank(self.encoder)
+
+    def train(self, mode: bool = True) -> Self:
         super().train(mode)
         self.encoder.train(mode and self.tuned)
         return self
 
-    def trained_state(self) -> dict[str, Tensor]:
+    def trained_state(self) -> State:
         """Return the encoder's tensors that training may change, sharing their memory."""
         if not self.tuned:
             return {}
         fixed = {name for name, p in self.encoder.named_parameters() if not p.requires_grad}
         return {k: v for k, v in self.encoder.state_dict().items() if k not in fixed}
 
-    def crop(self, windows: Tensor) -> Tensor:
-        return windows[..., : self.blueprint.n_times]
-
-    def forward(self, windows: Tensor) -> Tensor:
-        scaled = self.scaling(self.crop(windows))
+    def forward(self, windows: Tensor, matrix: Tensor) -> Tensor:
+        scaled = self.scaling(adapted(windows, matrix, self.n_times))
         if not self.bf16:
             return self.encoder(scaled)
         with torch.autocast(windows.device.type, torch.bfloat16):
@@ -111,22 +119,34 @@ class Body(nn.Module):
     @torch.no_grad()
     def features(self, blocks: Iterable[np.ndarray], matrix: Tensor) -> Iterator[Tensor]:
         """Yield the features of one recording's windows, a batch at a time."""
-        for block in blocks:
-            windows = torch.as_tensor(block, dtype=matrix.dtype, device=matrix.device)
-            for batch in windows.tensor_split(-(-len(block) // FORWARD_BATCH)):
-                yield self(matrix @ batch)
+        for batch in batches(blocks, matrix):
+            yield self(batch, matrix)
 
 
-def new_head(blueprint: Blueprint, feature_shape: tuple[int, ...]) -> nn.Module:
+def adapted(windows: Tensor, matrix: Tensor, n_times: int) -> Tensor:
+    """Return the model's channels and samples, in volts. `matrix` may have a batch axis."""
+    return (matrix @ windows)[..., :n_times]
+
+
+def batches(blocks: Iterable[np.ndarray], like: Tensor) -> Iterator[Tensor]:
+    """Yield blocks of windows in batches of near-equal size, on the device of `like`."""
+    for block in blocks:
+        windows = torch.as_tensor(block, dtype=like.dtype, device=like.device)
+        yield from windows.tensor_split(-(-len(block) // FORWARD_BATCH))
+
+
+def new_head(config: ModelConfig, feature_shape: tuple[int, ...]) -> nn.Module:
     """Return a head in eval mode, drawn from torch's global generator."""
-    return build_head(blueprint.model, blueprint.head, feature_shape, len(blueprint.classes)).eval()
+    if config.task is None:
+        return nn.Identity()
+    return build_head(config.model, config.head, feature_shape, config.task.n_outputs).eval()
 
 
-def prefixed(prefix: str, state: dict[str, Tensor]) -> dict[str, Tensor]:
+def add_prefix(prefix: str, state: State) -> State:
     return {f"{prefix}.{key}": value for key, value in state.items()}
 
 
-def under(prefix: str, state: dict[str, Tensor]) -> dict[str, Tensor]:
-    """The inverse of `prefixed`."""
+def strip_prefix(prefix: str, state: State) -> State:
+    """Return the tensors whose names have this prefix, without it."""
     lead = f"{prefix}."
     return {key.removeprefix(lead): value for key, value in state.items() if key.startswith(lead)}

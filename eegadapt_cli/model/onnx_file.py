@@ -1,57 +1,71 @@
 """A trained model as one ONNX file."""
 
-import json
 import logging
 import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnxruntime
 import torch
 from torch import Tensor, nn
 
-from eegadapt_cli.errors import EegadaptError
-from eegadapt_cli.store.trained import Trained
 from eegadapt_cli.atomic import new_file
+from eegadapt_cli.errors import EegadaptError
+from eegadapt_cli.model.model_file import text_metadata
+from eegadapt_cli.model.trained import TrainedModel
 
 TOLERANCE = 1e-3  # on a probability
 
 
-class _Classifier(nn.Module):
-    """Filtered windows in volts, and the person's matrix if it has none, to probabilities."""
+class _Exported(nn.Module):
+    """A model with its matrix, unless that is the person's, and with probabilities as output."""
 
     fixed: Tensor | None
 
-    def __init__(self, model: Trained, matrix: Tensor | None) -> None:
+    def __init__(self, model: TrainedModel, matrix: Tensor | None) -> None:
         super().__init__()
-        self.body, self.head = model.body, model.heads[0]
+        self.model = model
         self.register_buffer("fixed", matrix)
 
     def forward(self, windows: Tensor, matrix: Tensor | None = None) -> Tensor:
-        mixing = self.fixed if matrix is None else matrix
-        assert mixing is not None
-        return self.head(self.body(mixing @ windows)).softmax(-1)
+        return self.model.task.decode(self.model(windows, self.fixed if matrix is None else matrix))
+
+
+@contextmanager
+def _quiet_exporter() -> Iterator[None]:
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)
 
 
 def write_onnx(
-    model: Trained, matrix: Tensor | None, shape: tuple[int, int], about: dict[str, Any], out: Path
+    model: TrainedModel,
+    matrix: Tensor | None,
+    shape: tuple[int, int],
+    metadata: Mapping[str, object],
+    out: Path,
 ) -> float:
     """Write the file, and return how far its output is from torch's on random windows.
 
     `shape` is a window's (channels, samples). Without `matrix`, that is the second input.
     """
-    network = _Classifier(model, matrix).eval()
+    network = _Exported(model, matrix).eval()
     generator = torch.Generator().manual_seed(0)
     inputs = {"windows": 2e-5 * torch.randn(3, *shape, generator=generator)}
     channels = torch.export.Dim.STATIC if matrix is not None else torch.export.Dim("channels")
     axes = {"windows": {0: torch.export.Dim("batch"), 1: channels}}
     if matrix is None:
-        n_targets = len(model.blueprint.target.channels)
+        n_targets = len(model.config.target.channels)
         inputs["matrix"] = torch.randn(n_targets, shape[0], generator=generator) / shape[0] ** 0.5
         axes["matrix"] = {1: channels}
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
+    with _quiet_exporter():
         try:
             program = torch.onnx.export(
                 network,
@@ -64,18 +78,13 @@ def write_onnx(
             )
         except torch.onnx.OnnxExporterError as error:
             raise EegadaptError(
-                f"The model {model.blueprint.model} uses operations that ONNX lacks, so it cannot "
-                "be exported. Use `eegadapt predict` with it."
+                f"The model {model.config.model} uses operations that ONNX lacks, so it cannot "
+                "be exported as ONNX. End --out with .safetensors."
             ) from error
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with the paths of this machine
-    program.model.metadata_props.update(
-        {
-            key: value if isinstance(value, str) else json.dumps(value)
-            for key, value in about.items()
-        }
-    )
+    program.model.metadata_props.update(text_metadata(metadata))
     inputs["windows"] = inputs["windows"][:2]  # another batch size than was traced
     with new_file(out) as temporary:
         temporary.write_bytes(program.model_proto.SerializeToString())
@@ -85,6 +94,6 @@ def write_onnx(
         if not difference < TOLERANCE:
             raise EegadaptError(
                 f"The exported model differs from the run by {difference:.2g} in probability, so "
-                "it was not written. Use `eegadapt predict` with this run."
+                "it was not written. End --out with .safetensors."
             )
     return difference

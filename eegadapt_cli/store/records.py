@@ -5,12 +5,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from eegadapt_cli.identity import Frozen
+from eegadapt_cli.evaluation.predictions import Confusion
+from eegadapt_cli.identity import Frozen, digest
 from eegadapt_cli.store.spec import RunSpec
 
 FORMAT = 2
-
-Confusion = tuple[tuple[int, ...], ...]  # counts; rows are true classes, columns predicted
 
 
 class Epoch(Frozen):
@@ -31,7 +30,7 @@ class Mixing(Frozen):
 
 
 class Result(Frozen):
-    """What a finished run measured. Every metric follows from the confusion matrices."""
+    """What a finished run measured. `test` sums up its predictions, so tables need no other file."""
 
     classes: tuple[str, ...]
     test: dict[str, Confusion]  # by subject
@@ -52,13 +51,18 @@ class Run(Frozen):
     format: int
     id: str
     spec: RunSpec
-    data_id: str  # the dataset's content, labels, split and preprocessing
+    data_id: str  # the dataset's content, labels and preprocessing
     weights_id: str  # the same for the same starting weights, wherever their file lies
     input_id: str | None = None  # equal where two adapters give a model the same input
     simulated: bool = False
     status: Literal["done", "failed", "missing"] = "missing"
     error: str | None = None
     result: Result | None = None
+
+    @property
+    def cell_key(self) -> str:
+        """A hash that runs share if they differ only in their seed."""
+        return digest(self.spec.cell_digest(), self.data_id, self.weights_id)
 
 
 def best_by_validation(runs: Iterable[Run]) -> Run:

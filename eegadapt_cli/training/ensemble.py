@@ -60,16 +60,16 @@ class Heads:
         with torch.no_grad():
             self._template(example)  # tells each dropout its shape
 
-    def train_logits(self, features: Tensor, generators: Sequence[torch.Generator]) -> Tensor:
-        """Map each seed's own batch (seeds, batch, ...) to logits, with dropout."""
+    def train_outputs(self, features: Tensor, generators: Sequence[torch.Generator]) -> Tensor:
+        """Map each seed's own batch (seeds, batch, ...) to outputs, with dropout."""
         noise = {
             f"{name}.noise": _random_bytes((features.shape[1], *dropout.shape), generators)
             for name, dropout in self._dropouts.items()
         }
         return vmap(self._one)(self.parameters | noise, features)
 
-    def logits(self, features: Tensor) -> Tensor:
-        """Map one batch (batch, ...) to every seed's logits."""
+    def outputs(self, features: Tensor) -> Tensor:
+        """Map one batch (batch, ...) to every seed's outputs."""
         return vmap(self._one, in_dims=(0, None))(self.parameters, features)
 
     def _one(self, state: dict[str, Tensor], features: Tensor) -> Tensor:

@@ -1,45 +1,53 @@
 """Features of a frozen encoder behind a fixed matrix: computed once, for every seed and rerun."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
+import numpy as np
 from torch import nn
 
+from eegadapt_cli.adapters.adaptation import rounded
+from eegadapt_cli.cache.entries import Cache
+from eegadapt_cli.cache.rows import Computed, LazyArray
 from eegadapt_cli.identity import digest, tensor_digest
+from eegadapt_cli.model.network import FeatureExtractor, SpatialFilter
 from eegadapt_cli.progress import track
-from eegadapt_cli.cache.entries import Cache, Entry
-from eegadapt_cli.model.network import Body, Mixer
-from eegadapt_cli.training.problem import Problem, rounded
-
-VERSION = 1
+from eegadapt_cli.training.code_version import code_version
+from eegadapt_cli.training.data import TrainingData
 
 
-def feature_entries(
-    problem: Problem,
-    mixer: Mixer,
+def frozen_features(
+    data: TrainingData,
+    spatial: SpatialFilter,
     scaling: nn.Module,
     encoder_id: object,
-    body: Callable[[], Body],
-) -> list[Entry]:
-    """Return one entry per recording. `body` is called only if some are missing."""
-    blueprint, adaptation = problem.blueprint, problem.adaptation
+    extractor: Callable[[], FeatureExtractor],
+) -> list[LazyArray]:
+    """Return each recording's features. `extractor` is called only if some are not cached."""
+    config = data.model_config
     shared = digest(
-        VERSION,
-        blueprint.model,
+        code_version(config.model, data.config.adapter),
+        config.model,
         encoder_id,
-        blueprint.n_times,
-        blueprint.scaling,
+        config.n_times,
+        config.scaling,
         tensor_digest({name: value.cpu() for name, value in scaling.state_dict().items()}),
-        problem.target_id,
+        data.target_id,
     )
-    cache, entries = Cache(problem.workspace.cache, "features"), []
-    with track("Encoding", len(problem.labels)) as advance:
-        for windows, group in zip(problem.entries, adaptation.group, strict=True):
-            n_rows, n_sources, _ = windows.shape
-            key = digest(shared, windows.key, rounded(adaptation.matrices[group, :, :n_sources]))
-            entry = cache.get(key)
-            if entry is None:
-                batches = body().features(windows.blocks(), mixer.matrix(group, n_sources))
-                entry = cache.put(key, n_rows, (batch.cpu().numpy() for batch in batches))
-            entries.append(entry)
+
+    def computed(index: int) -> Iterator[np.ndarray]:
+        blocks = data.windows.recordings[index].data.blocks()
+        for batch in extractor().features(blocks, spatial.matrix(index)):
+            yield batch.cpu().numpy()
+
+    features: list[LazyArray] = []
+    with track("Encoding", len(data.windows)) as advance:
+        for index, recording in enumerate(data.windows.recordings):
+            n_rows = len(recording.onsets)
+            if data.cache is None or recording.data.key is None:
+                features.append(Computed.of(np.concatenate(list(computed(index)))))
+            else:
+                cache, matrix = Cache(data.cache, "features"), data.adaptation.fixed_matrix(index)
+                key = digest(shared, recording.data.key, rounded(matrix))
+                features.append(cache.get(key) or cache.put(key, n_rows, computed(index)))
             advance(n_rows)
-    return entries
+    return features

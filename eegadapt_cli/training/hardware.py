@@ -9,7 +9,7 @@ from typing import Literal
 import torch
 
 from eegadapt_cli.errors import UsageError
-from eegadapt_cli.store.spec import Precision
+from eegadapt_cli.training.config import Precision
 
 
 def device_named(name: str) -> torch.device:

@@ -10,28 +10,33 @@ from torch import Tensor
 
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.cache.rows import Rows
-from eegadapt_cli.training.loop import balanced_accuracy
-from eegadapt_cli.training.problem import Problem
+from eegadapt_cli.evaluation.task import Classification
+from eegadapt_cli.training.data import TrainingData
 
 PENALTIES = torch.logspace(-4, 4, 17, dtype=torch.float64)  # times the mean eigenvalue
 MAX_RIDGE_SIZE = 20_000
 BLOCK_BYTES = 256 << 20
 
 
-def ridge(features: Rows, problem: Problem) -> tuple[Tensor, Tensor]:
-    """Regress one-hot labels, with the penalty and the softmax temperature that validate best."""
-    train, val = problem.rows["train"], problem.rows["val"]
-    labels = problem.labels
-    targets = F.one_hot(torch.as_tensor(labels[train]), len(problem.dataset.classes)).double()
-    importance = torch.as_tensor(problem.class_weights[labels[train]])
-    weights, biases = ridge_path(features, train, targets, importance)
-    scores = torch.cat([block @ weights for _, block in _blocks(features, val)], 1) + biases
-    truth = torch.as_tensor(labels[val])
-    accuracy = balanced_accuracy(scores, truth)
-    best = int(torch.nonzero(accuracy >= accuracy.max() - 1e-12)[-1])  # of equals, the smoothest
-    sharpness = torch.logspace(0, 4, 81, dtype=torch.float64)
-    losses = torch.stack([F.cross_entropy(scores[best] * factor, truth) for factor in sharpness])
-    factor = sharpness[losses.argmin()]
+def ridge(features: Rows, data: TrainingData) -> tuple[Tensor, Tensor]:
+    """Regress on numbers or one-hot classes, with the penalty that validates best.
+
+    Class scores become logits by the softmax temperature that validates best.
+    """
+    task, (train, val, _) = data.task, data.split
+    encoded, truth = torch.as_tensor(data.targets[train]), torch.as_tensor(data.targets[val])
+    classify = isinstance(task, Classification)
+    targets = F.one_hot(encoded, task.n_outputs) if classify else encoded[:, None]
+    importance = torch.as_tensor(data.weights[train])
+    weights, biases = ridge_path(features, train, targets.double(), importance)
+    outputs = torch.cat([block @ weights for _, block in _blocks(features, val)], 1) + biases
+    scores = task.score(outputs, truth)
+    best = int(torch.nonzero(scores >= scores.max() - 1e-12)[-1])  # of equals, the smoothest
+    factor = 1.0
+    if classify:
+        sharpness = torch.logspace(0, 4, 81, dtype=torch.float64)
+        losses = torch.stack([F.cross_entropy(outputs[best] * each, truth) for each in sharpness])
+        factor = float(sharpness[losses.argmin()])
     return weights[best].T * factor, biases[best, 0] * factor
 
 
@@ -89,20 +94,20 @@ def _blocks(features: Rows, rows: np.ndarray) -> Iterator[tuple[slice, Tensor]]:
         yield at, torch.from_numpy(features.take(rows[at])).flatten(1).double()
 
 
-def logistic(features: Rows, problem: Problem) -> tuple[Tensor, Tensor]:
+def logistic(features: Rows, data: TrainingData) -> tuple[Tensor, Tensor]:
     """Fit scikit-learn's logistic regression at its default penalty."""
     from sklearn.linear_model import LogisticRegression
 
-    train = problem.rows["train"]
-    model = LogisticRegression(max_iter=2000, class_weight=dict(enumerate(problem.class_weights)))
-    model.fit(features.take(train).reshape(len(train), -1).astype(float), problem.labels[train])
+    train = data.split.train
+    x = features.take(train).reshape(len(train), -1).astype(float)
+    model = LogisticRegression(max_iter=2000).fit(x, data.targets[train], data.weights[train])
     weight, bias = torch.from_numpy(model.coef_), torch.from_numpy(model.intercept_)
     if len(weight) == 1:  # two classes share one logit
         return torch.cat([-weight, weight]) / 2, torch.cat([-bias, bias]) / 2
     return weight, bias
 
 
-SOLVERS: dict[str, Callable[[Rows, Problem], tuple[Tensor, Tensor]]] = {
+SOLVERS: dict[str, Callable[[Rows, TrainingData], tuple[Tensor, Tensor]]] = {
     "ridge": ridge,
     "logistic": logistic,
 }

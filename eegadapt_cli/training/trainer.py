@@ -1,115 +1,133 @@
-"""Takes the seeds of one cell through their regime."""
+"""Takes seeds through their regime."""
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from eegadapt_cli.backbones.checkpoints import State
+from eegadapt_cli.backbones.pretrained import PretrainedWeights
 from eegadapt_cli.backbones.scaling import build_scaling
-from eegadapt_cli.identity import digest
+from eegadapt_cli.cache.rows import LazyArray, Rows
+from eegadapt_cli.evaluation.task import Regression
+from eegadapt_cli.model.network import (
+    FORWARD_BATCH,
+    FeatureExtractor,
+    SpatialFilter,
+    adapted,
+    add_prefix,
+    draw_delta,
+    new_head,
+)
 from eegadapt_cli.progress import track
-from eegadapt_cli.cache.entries import Entry
-from eegadapt_cli.store.records import Run
-from eegadapt_cli.cache.rows import Rows
-from eegadapt_cli.store.runs import Runs
-from eegadapt_cli.store.encoders import Start
+from eegadapt_cli.training.data import TrainingData
 from eegadapt_cli.training.ensemble import Heads
-from eegadapt_cli.training.features import feature_entries
+from eegadapt_cli.training.features import frozen_features
 from eegadapt_cli.training.hardware import resolve_precision
 from eegadapt_cli.training.learner import Embed, Learner, reader
-from eegadapt_cli.training.loop import Loop, Point, balanced_accuracy, diverged, stream
-from eegadapt_cli.model.network import FORWARD_BATCH, Body, Mixer, new_head, prefixed
-from eegadapt_cli.training.problem import Problem
+from eegadapt_cli.training.loop import Loop, Point, diverged, stream
 from eegadapt_cli.training.regimes import REGIMES, Tuning
 from eegadapt_cli.training.resume import Checkpoint
-from eegadapt_cli.study.sharing import shares_work
 from eegadapt_cli.training.solvers import SOLVERS
 
 # On a CPU, seeds train together as long as one step's features stay in the processor's cache.
 STEP_BYTES = {"cpu": 32 << 20, "cuda": 512 << 20}
 # Random streams of a seed, beside those of the loop.
-_HEAD, _MIXER, _ENCODER, _LOW_RANK = range(4)
+_HEAD, _FILTER, _ENCODER, _LOW_RANK = range(4)
+
+Checkpoints = Callable[[Sequence[int], int], Checkpoint]  # for seeds that train together, by stage
 
 
 @dataclass(frozen=True)
 class Fit:
     """One trained seed."""
 
-    run: Run
+    seed: int
     stages: list[list[Point]]  # a learning curve each
-    state: dict[str, Tensor]
-    matrices: Tensor  # one per group, as trained
-    val_balanced_accuracy: float
-    test_logits: Tensor
+    state: State  # what `Model` takes as `trained`
+    spatial: SpatialFilter
+    val_score: float | None  # None without validation rows
+    test_values: np.ndarray  # (test rows, outputs), as the task decodes them
     seconds: float
+
+    @property
+    def failure(self) -> str | None:
+        """Why this is no usable model, or None."""
+        if any(map(diverged, self.stages)) or not np.isfinite(self.test_values).all():
+            return (
+                "The loss or the predictions stopped being finite by epoch "
+                f"{sum(map(len, self.stages))}. Try a lower --lr or --precision fp32, and check "
+                "the amplitudes with `eegadapt inspect`."
+            )
+        return None
 
 
 class Trainer:
-    """Trains runs that differ only in their seed."""
+    """Trains models that differ only in their seed."""
 
-    def __init__(self, problem: Problem, start: Start | None, device: torch.device) -> None:
-        self.problem, self.start, self.device = problem, start, device
-        self.regime = REGIMES[problem.spec.regime]
-        self.fixed = problem.adaptation.spread is None
-        self.cached = shares_work(problem.spec)
-        backward = start is not None and not self.cached
-        self.precision = resolve_precision(problem.spec.precision, device, backward=backward)
+    def __init__(
+        self, data: TrainingData, pretrained: PretrainedWeights | None, device: torch.device
+    ) -> None:
+        self.data, self.pretrained, self.device = data, pretrained, device
+        self.config = data.config
+        self.regime = REGIMES[self.config.regime]
+        backward = pretrained is not None and not self.config.shares_work
+        self.precision = resolve_precision(self.config.precision, device, backward=backward)
 
-    def fits(self, runs: Sequence[Run]) -> Iterator[Fit]:
-        """Train the runs, as many at a time as is fastest."""
+    def fits(self, seeds: Sequence[int], checkpoints: Checkpoints | None = None) -> Iterator[Fit]:
+        """Train the seeds, as many at a time as is fastest."""
         together = 1
-        if self.cached:
-            batch = self.problem.spec.batch_size or self.problem.dataset.batch_size
-            step = 4 * batch * math.prod(self._features.shape[1:])
+        if self.config.shares_work:
+            step = 4 * self.data.batch_size * math.prod(self._features.shape[1:])
             together = max(1, STEP_BYTES[self.device.type] // step)
-        groups = math.ceil(len(runs) / together)
+        groups = math.ceil(len(seeds) / together)
         for group in range(groups):
-            yield from self._fit(runs[group::groups])
+            yield from self._fit(seeds[group::groups], checkpoints)
 
-    def feature_entries(self) -> list[Entry]:
-        """Return the cached features, computing those that are missing."""
-        encoder_id = (self.start and self.start.sha256, self._frozen_bf16)
-        return feature_entries(
-            self.problem, self._mixer(), self._scaling, encoder_id, lambda: self._frozen_body
+    def frozen_features(self) -> list[LazyArray]:
+        """Return each recording's features, computing those that are not cached."""
+        encoder_id = (self.pretrained and self.pretrained.sha256, self._frozen_bf16)
+        return frozen_features(
+            self.data, self._spatial(), self._scaling, encoder_id, lambda: self._frozen_extractor
         )
 
-    def _fit(self, runs: Sequence[Run]) -> Iterator[Fit]:
+    def _fit(self, seeds: Sequence[int], checkpoints: Checkpoints | None) -> Iterator[Fit]:
         began = time.monotonic()
-        seeds = [run.spec.seed for run in runs]
         learner: Learner | None = None
         curves: list[list[list[Point]]] = []
-        with track("Training", len(self.regime.stages) * self.problem.spec.epochs) as advance:
+        with track("Training", len(self.regime.stages) * self.config.epochs) as advance:
             for index, stage in enumerate(self.regime.stages):
                 learner = self.learner(seeds, stage.encoder, learner)
                 last = index == len(self.regime.stages) - 1
-                peak = (self.problem.spec.lr if last else None) or stage.lr
-                path = Runs(self.problem.workspace).checkpoint(runs[0].id, index)
-                checkpoint = Checkpoint(path, digest([run.id for run in runs], self.precision))
-                loop = Loop(learner, self.problem, seeds, index, peak)
-                curves.append(loop.run(checkpoint, advance))
+                peak = self.config.lr if last and self.config.lr else stage.lr
+                checkpoint = checkpoints(seeds, index) if checkpoints else None
+                curves.append(Loop(learner, self.data, seeds, index, peak).run(checkpoint, advance))
                 if all(map(diverged, curves[-1])):
                     break
         learner = learner or self._solved()
-        if learner.body is not None:
-            learner.body.bf16 = False  # test as `predict` will
-        test = learner.logits(self.problem.rows["test"])
-        groups = torch.arange(len(self.problem.adaptation.matrices), device=self.device)
-        matrices = (learner.mixer or self._mixer())(groups).detach().cpu()
-        scaling = prefixed("scaling", self._scaling.state_dict())
-        seconds = (time.monotonic() - began) / len(runs)
-        for index, run in enumerate(runs):
+        if learner.extractor is not None:
+            learner.extractor.bf16 = False  # test as `predict` will
+        test = torch.empty(len(seeds), 0, self.data.task.n_outputs)
+        if len(self.data.split.test):
+            test = learner.outputs(self.data.split.test)
+        spatial = learner.spatial or self._spatial()
+        scaling = add_prefix("scaling", self._scaling.state_dict())
+        seconds = (time.monotonic() - began) / len(seeds)
+        for index, seed in enumerate(seeds):
             stages = [stage[index] for stage in curves]
             val = max(point[2] for point in stages[-1]) if stages else self._validated(learner)
             state = {name: value[index] for name, value in learner.state().items()} | scaling
-            yield Fit(run, stages, state, matrices, val, test[index], seconds)
+            values = self.data.task.decode(test[index]).numpy()
+            yield Fit(seed, stages, state, spatial, val, values, seconds)
 
     def learner(self, seeds: Sequence[int], tuning: Tuning, earlier: Learner | None) -> Learner:
         """Return what a stage trains, going on from the `earlier` stage's heads and matrix."""
-        if self.fixed and tuning == "frozen":
+        if tuning == "frozen" and not self.config.recipe.learned:
             return Learner(
                 self._heads(seeds, self._read_features), self._read_features, self.device
             )
@@ -117,30 +135,32 @@ class Trainer:
 
     def whole_network(self, seed: int, tuning: Tuning, earlier: Learner | None = None) -> Learner:
         """Return one seed's network from the windows on."""
-        mixer = earlier.mixer if earlier and earlier.mixer else self._mixer(seed)
+        spatial = earlier.spatial if earlier and earlier.spatial else self._spatial(seed)
         torch.manual_seed(stream(seed, _ENCODER))
-        body = self._body(self.precision == "bf16")
+        extractor = self._extractor(self.precision == "bf16")
         torch.manual_seed(stream(seed, _LOW_RANK))
-        body.tune(tuning)
+        extractor.tune(tuning)
 
         def embed(rows: Tensor) -> Tensor:
-            return body(self._adapted(mixer, rows))
+            return extractor(self._read_windows(rows), spatial(self._groups[rows]))
 
         heads = earlier.heads if earlier else self._heads([seed], embed)
-        return Learner(heads, embed, self.device, mixer, body)
+        return Learner(heads, embed, self.device, spatial, extractor)
 
     def _solved(self) -> Learner:
         assert self.regime.solver is not None
+        solver = "ridge" if isinstance(self.data.task, Regression) else self.regime.solver
         with track("Fitting"):
-            weight, bias = SOLVERS[self.regime.solver](self._features, self.problem)
+            weight, bias = SOLVERS[solver](self._features, self.data)
         learner = self.learner([0], "frozen", None)
         learner.load({name: weight if "weight" in name else bias for name in learner.state()})
         return learner
 
-    def _validated(self, learner: Learner) -> float:
-        rows = self.problem.rows["val"]
-        labels = torch.as_tensor(self.problem.labels[rows])
-        return float(balanced_accuracy(learner.logits(rows), labels))
+    def _validated(self, learner: Learner) -> float | None:
+        if not len(rows := self.data.split.val):
+            return None
+        targets = torch.as_tensor(self.data.targets[rows])
+        return float(self.data.task.score(learner.outputs(rows), targets))
 
     def _heads(self, seeds: Sequence[int], embed: Embed) -> Heads:
         with torch.no_grad():
@@ -148,64 +168,61 @@ class Trainer:
         heads = []
         for seed in seeds:
             torch.manual_seed(stream(seed, _HEAD))
-            heads.append(new_head(self.problem.blueprint, tuple(example.shape[1:])))
+            heads.append(new_head(self.data.model_config, tuple(example.shape[1:])))
         return Heads(heads, example)
 
-    def _mixer(self, seed: int | None = None) -> Mixer:
-        mixer = Mixer(self.problem.adaptation)
-        if seed is not None:
-            torch.manual_seed(stream(seed, _MIXER))
-            mixer.draw()
-        return mixer.to(self.device)
+    def _spatial(self, seed: int = 0) -> SpatialFilter:
+        delta = None
+        if (spread := self.data.adapter.builder.initial_spread()) is not None:
+            delta = draw_delta(spread, torch.Generator().manual_seed(stream(seed, _FILTER)))
+        return SpatialFilter(self.data.adaptation, delta).to(self.device)
 
-    def _body(self, bf16: bool) -> Body:
-        body = Body(self.problem.blueprint, self.start)
-        body.scaling.load_state_dict(self._scaling.state_dict())
-        body.bf16 = bf16
-        return body.to(self.device)
-
-    def _adapted(self, mixer: Mixer, rows: Tensor) -> Tensor:
-        return mixer(self._groups[rows]) @ self._read_windows(rows)
+    def _extractor(self, bf16: bool) -> FeatureExtractor:
+        state = self.pretrained.state if self.pretrained else None
+        extractor = FeatureExtractor(self.data.model_config, state)
+        extractor.scaling.load_state_dict(self._scaling.state_dict())
+        extractor.bf16 = bf16
+        return extractor.to(self.device)
 
     @property
     def _frozen_bf16(self) -> bool:
-        return self.problem.spec.precision == "bf16"
+        return self.config.precision == "bf16"
 
     @cached_property
-    def _frozen_body(self) -> Body:
-        return self._body(self._frozen_bf16)
+    def _frozen_extractor(self) -> FeatureExtractor:
+        return self._extractor(self._frozen_bf16)
 
     @cached_property
+    @torch.no_grad()
     def _scaling(self) -> nn.Module:
         """The scaling, fitted on the training windows as the matrix first maps them."""
-        blueprint = self.problem.blueprint
-        scaling = build_scaling(blueprint.scaling, len(blueprint.target.channels)).to(self.device)
+        config = self.data.model_config
+        scaling = build_scaling(config.scaling, len(config.target.channels)).to(self.device)
         if scaling.needs_fit:
-            mixer = self._mixer(None if self.fixed else 0)
-            train = torch.as_tensor(self.problem.rows["train"], device=self.device)
-            with torch.no_grad():
-                scaling.fit(
-                    self._adapted(mixer, rows)[..., : blueprint.n_times]
-                    for rows in train.split(FORWARD_BATCH)
-                )
+            spatial = self._spatial()
+            train = torch.as_tensor(self.data.split.train, device=self.device)
+            scaling.fit(
+                adapted(self._read_windows(rows), spatial(self._groups[rows]), config.n_times)
+                for rows in train.split(FORWARD_BATCH)
+            )
         return scaling
 
     @cached_property
     def _groups(self) -> Tensor:
-        groups = self.problem.adaptation.group[self.problem.owner]
+        groups = self.data.adaptation.group[self.data.windows.recording_index]
         return torch.as_tensor(groups, device=self.device)
 
     @cached_property
     def _read_windows(self) -> Embed:
-        return reader(Rows(self.problem.entries), self.device)
+        return reader(Rows([each.data for each in self.data.windows.recordings]), self.device)
 
     @cached_property
     def _features(self) -> Rows:
-        entries = self.feature_entries()
+        features = self.frozen_features()
         # Frees the encoder and the windows for the features.
-        self.__dict__.pop("_frozen_body", None)
+        self.__dict__.pop("_frozen_extractor", None)
         self.__dict__.pop("_read_windows", None)
-        return Rows(entries)
+        return Rows(features)
 
     @cached_property
     def _read_features(self) -> Embed:

@@ -1,0 +1,56 @@
+"""A fitted adapter as a description and named arrays. Nobody's own matrix is among them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from eegadapt_cli.adapters.fitted import FittedAdapter
+from eegadapt_cli.adapters.matrices import MatrixBuilder
+from eegadapt_cli.adapters.registry import Recipe
+from eegadapt_cli.backbones.description import Backbone
+from eegadapt_cli.identity import Frozen
+from eegadapt_cli.montage.cap import Cap
+
+CHECK = "check"
+
+
+class AdapterRecord(Frozen):
+    """Describes the arrays `STEP.N`, a step's matrix for `caps[N]`, and `check.STEP`."""
+
+    name: str
+    reference: str
+    bridge: bool
+    target: Cap
+    training_caps: tuple[Cap, ...]
+    caps: tuple[Cap, ...]
+
+
+def to_arrays(adapter: FittedAdapter) -> tuple[AdapterRecord, dict[str, np.ndarray]]:
+    """Return what `from_arrays` takes."""
+    caps = tuple(dict.fromkeys(cap for _, cap in adapter.stored))
+    record = AdapterRecord(
+        name=adapter.recipe.name,
+        reference=adapter.recipe.reference,
+        bridge=adapter.recipe.bridge,
+        target=adapter.target,
+        training_caps=adapter.builder.training_caps,
+        caps=caps,
+    )
+    arrays = {f"{step}.{caps.index(cap)}": value for (step, cap), value in adapter.stored.items()}
+    arrays |= {f"{CHECK}.{step}": value for step, value in adapter.checks.items()}
+    return record, {name: np.ascontiguousarray(value) for name, value in arrays.items()}
+
+
+def from_arrays(
+    record: AdapterRecord, arrays: Mapping[str, np.ndarray], backbone: Backbone
+) -> FittedAdapter:
+    """Return the adapter, without running its code."""
+    recipe = Recipe.parse(record.name, reference=record.reference, bridge=record.bridge)
+    adapter = FittedAdapter(MatrixBuilder(recipe, record.target, record.training_caps), backbone)
+    for name, value in arrays.items():
+        step, which = name.split(".")
+        if step == CHECK:
+            adapter.checks[which] = value
+        else:
+            adapter.stored[step, record.caps[int(which)]] = value
+    return adapter

@@ -1,0 +1,100 @@
+"""New recordings as the windows that a model takes. This module does not import torch."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any
+
+import mne
+import numpy as np
+
+from eegadapt_cli.adapters.registry import Recipe
+from eegadapt_cli.errors import UsageError
+from eegadapt_cli.model.calibration import check_calibration, check_calibration_cap
+from eegadapt_cli.model.config import ModelConfig
+from eegadapt_cli.model.coverage import check_coverage
+from eegadapt_cli.names import split_list
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.streaming import open_windows
+from eegadapt_cli.windows import Windows
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Opens paths, `Raw`, `Epochs` and arrays. The fields describe them, as a user types that."""
+
+    montage: str | PathLike[str] | None = None
+    channels: str | Iterable[str] | None = None  # an array's rows, or the channels to use
+    unit: str | None = None
+    sfreq: float | None = None  # of an array
+
+    def windows(self, sources: Any, preprocessing: Preprocessing, sfreq: float) -> Windows:
+        """Return the windows of one source or a list. Each is named, and is a person of its own."""
+        recordings = []
+        for number, source in enumerate(as_list(sources)):
+            channels = self.channels
+            if isinstance(source, np.ndarray):
+                info = array_info(source, self.channels, self.sfreq)
+                source, channels = mne.EpochsArray(source, info, verbose="error"), None
+                source.events[:, 0] = np.arange(len(source)) * len(source.times)
+            opened = open_windows(
+                source,
+                preprocessing,
+                sfreq,
+                montage=self.montage,
+                unit=self.unit,
+                channels=channels,
+            )
+            name = str(source) if isinstance(source, str | PathLike) else opened.name
+            recordings.append(replace(opened, name=name, subject=f"recording {number}"))
+        if not recordings:
+            raise UsageError("Give at least one recording.")
+        return Windows(tuple(recordings), sfreq)
+
+    def for_model(
+        self, config: ModelConfig, recipe: Recipe, sources: Any, calibration: Any = None
+    ) -> tuple[Windows, Windows | None]:
+        """Return windows that a trained model may be given, and the calibration if it uses one."""
+        check_calibration(recipe, config, len(as_list(calibration)))
+        windows = self.windows(sources, config.preprocessing, config.sfreq)
+        for cap, name in {each.cap: each.name for each in windows.recordings}.items():
+            check_coverage(name, cap, config.caps)
+        if not (as_list(calibration) and recipe.per_subject):
+            return windows, None
+        unlabelled = self.windows(calibration, config.preprocessing, config.sfreq)
+        if recipe.recentres:
+            check_calibration_cap(windows, unlabelled)
+        one_person = (replace(each, subject="calibrated") for each in windows.recordings)
+        return windows.with_recordings(one_person), unlabelled
+
+
+def as_list(sources: Any) -> list[Any]:
+    """Return None, one item or several as a list."""
+    if sources is None:
+        return []
+    return list(sources) if isinstance(sources, list | tuple) else [sources]
+
+
+def array_info(
+    data: np.ndarray, channels: str | Iterable[str] | None, sfreq: float | None
+) -> mne.Info:
+    """Describe an array of windows, which states neither its channels nor its rate."""
+    if data.ndim != 3:
+        raise UsageError(
+            f"An array must have the shape (windows, channels, times), not {data.shape}. "
+            "Reshape your data, or give MNE Epochs."
+        )
+    if channels is None or sfreq is None:
+        raise UsageError(
+            "An array does not say which electrodes it holds, nor at what rate. Give channels= "
+            "and sfreq=, or give MNE Epochs."
+        )
+    names = split_list(channels)
+    if len(names) != data.shape[1]:
+        raise UsageError(
+            f"channels= has {len(names)} names, and the array of shape {data.shape} has "
+            f"{data.shape[1]} channels. Its axes must be (windows, channels, times)."
+        )
+    if not 0 < sfreq < np.inf:
+        raise UsageError(f"sfreq= takes a rate in Hz, not {sfreq}.")
+    return mne.create_info(names, float(sfreq), "eeg", verbose="error")

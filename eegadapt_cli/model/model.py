@@ -1,0 +1,184 @@
+"""The one assembly of adapter, scaling, encoder and head."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from importlib import import_module
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from eegadapt_cli.adapters.fitted import FittedAdapter
+from eegadapt_cli.backbones.checkpoints import State
+from eegadapt_cli.backbones.heads import MeanOverTokens
+from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.errors import EegadaptError, UsageError, listed
+from eegadapt_cli.model.config import ModelConfig
+from eegadapt_cli.model.network import (
+    FeatureExtractor,
+    SpatialFilter,
+    adapted,
+    add_prefix,
+    batches,
+    new_head,
+    strip_prefix,
+)
+from eegadapt_cli.montage.cap import Cap
+from eegadapt_cli.names import resolve
+from eegadapt_cli.progress import track
+from eegadapt_cli.training.regimes import Tuning
+from eegadapt_cli.windows import Windows
+
+POOLS = ("none", "mean")
+
+
+class Model(nn.Module):
+    """Takes `Windows` to features, and with a head to predictions.
+
+    `trained` holds what training changed, as `head.*`, `scaling.*`, `filter.delta` and
+    `encoder.*`. Without it, there is no head and the scaling is not fitted yet.
+    """
+
+    anchor: Tensor
+
+    def __init__(
+        self,
+        config: ModelConfig,
+        adapter: FittedAdapter,
+        pretrained: State | None,
+        trained: State | None = None,
+        tuning: Tuning = "frozen",
+    ) -> None:
+        super().__init__()
+        self.config, self.adapter = config, adapter
+        with torch.random.fork_rng(devices=[]):
+            self.extractor = FeatureExtractor(config, pretrained)
+            if trained is not None:
+                self.extractor.scaling.load_state_dict(strip_prefix("scaling", trained))
+                self.extractor.load_tuned(tuning, strip_prefix("encoder", trained))
+        delta = (trained or {}).get("filter.delta")
+        self.delta = None if delta is None else nn.Parameter(delta.to("cpu", copy=True))
+        self.register_buffer("anchor", torch.zeros(0), persistent=False)  # tells the device
+        self.head = nn.Identity() if trained is None else self.head_with(trained)
+        self.requires_grad_(False).eval()
+
+    @classmethod
+    def for_features(
+        cls, config: ModelConfig, adapter: FittedAdapter, pretrained: State | None, windows: Windows
+    ) -> Self:
+        """Return a model without a head. A scaling that must be fitted is fitted on `windows`."""
+        model = cls(config, adapter, pretrained)
+        if model.extractor.scaling.needs_fit:
+            pairs = zip(windows.recordings, model.matrices(windows), strict=True)
+            with track("Fitting the scaling"):
+                model.extractor.scaling.fit(
+                    adapted(batch, matrix, config.n_times)
+                    for recording, matrix in pairs
+                    for batch in batches(recording.data.blocks(), matrix)
+                )
+        return model
+
+    @cached_property
+    @torch.no_grad()
+    def example_features(self) -> Tensor:
+        """The features of one fixed window. They give the head its shape, and show an edit."""
+        size = len(self.config.target.channels)
+        # The one generator of NumPy whose stream is guaranteed never to change.
+        noise = np.random.RandomState(0).normal(0, 1e-5, (1, size, self.config.n_times))
+        window, identity = torch.tensor(noise).to(self.anchor), torch.eye(size).to(self.anchor)
+        return self.extractor(window, identity).cpu()
+
+    def head_with(self, trained: State) -> nn.Module:
+        """Return a head with these trained weights, which may be another seed's."""
+        shape = tuple(self.example_features.shape[1:])
+        with torch.random.fork_rng(devices=[]):
+            head = new_head(self.config, shape)
+        head.load_state_dict(strip_prefix("head", trained))
+        return head.requires_grad_(False).to(self.anchor.device)
+
+    def weights(self) -> State:
+        """Return every tensor, under the names that `trained` has."""
+        state = self.extractor.state_dict() | add_prefix("head", self.head.state_dict())
+        if self.delta is not None:
+            state["filter.delta"] = self.delta.detach()
+        return state
+
+    @property
+    def cap(self) -> Cap:
+        """The training cap."""
+        if len(self.config.caps) > 1:
+            raise UsageError(
+                f"This model was trained on {len(self.config.caps)} caps. Choose one with "
+                "--like FILE, or in Python give its matrix."
+            )
+        return self.config.caps[0]
+
+    def matrices(self, windows: Windows, calibration: Windows | None = None) -> list[Tensor]:
+        """Return each recording's matrix (targets, channels)."""
+        spatial = SpatialFilter(self.adapter.adapt(windows, calibration), self.delta)
+        spatial.to(self.anchor.device)
+        return [spatial.matrix(index) for index in range(len(windows.recordings))]
+
+    def cap_matrix(self, cap: Cap) -> Tensor:
+        """Return the matrix that serves everyone with this cap."""
+        if self.adapter.recipe.per_subject:
+            raise UsageError(
+                f"The adapter {self.adapter.recipe.name} has a matrix for each person. Give that "
+                "matrix as the second argument, or call predict()."
+            )
+        return self.matrices(Windows.of_caps([cap], self.config.sfreq))[0]
+
+    def forward(self, windows: Tensor, matrix: Tensor | None = None) -> Tensor:
+        """Map preprocessed windows to logits, or to a standardised number.
+
+        Parameters
+        ----------
+        windows : Tensor of shape (batch, channels, times)
+            Filtered and resampled windows in volts, with the training cap's channels in order.
+        matrix : Tensor of shape (targets, channels), optional
+            The spatial filter of a person, or of another cap.
+
+        Returns
+        -------
+        Tensor of shape (batch, outputs)
+        """
+        if matrix is None:
+            if windows.shape[1] != len(self.cap.channels):
+                raise UsageError(
+                    f"The windows have {windows.shape[1]} channels. Give those of training, in "
+                    f"this order: {listed(self.cap.names, 300)}. predict() takes any cap."
+                )
+            matrix = self.cap_matrix(self.cap)
+        return self.head(self.extractor(windows, matrix))
+
+    def features(self, windows: Windows, matrices: list[Tensor]) -> Iterator[Tensor]:
+        """Yield the features of all windows in order, a batch at a time."""
+        with track("Encoding", len(windows)) as advance:
+            for recording, matrix in zip(windows.recordings, matrices, strict=True):
+                for batch in self.extractor.features(recording.data.blocks(), matrix):
+                    if not batch.isfinite().all():
+                        raise EegadaptError(
+                            f"The model's output for {recording.name} is not finite. Check the "
+                            "recording with `eegadapt inspect`."
+                        )
+                    yield batch
+                    advance(len(batch))
+
+    def vectors(
+        self, windows: Windows, matrices: list[Tensor], pool: str = "none"
+    ) -> Iterator[np.ndarray]:
+        """Yield features as (batch, features): all of them, or their mean over the tokens."""
+        pool = resolve("pool", pool, POOLS)
+        axis = getattr(import_module(MODELS[self.config.model].module), "FEATURE_AXIS", -1)
+        for batch in self.features(windows, matrices):
+            if pool == "mean":
+                batch = MeanOverTokens(axis)(batch)
+            yield batch.flatten(1).cpu().numpy()
+
+    @torch.no_grad()
+    def values(self, windows: Windows, matrices: list[Tensor]) -> np.ndarray:
+        """Return (windows, outputs): the probability of each class, or the predicted number."""
+        assert self.config.task is not None
+        outputs = [self.head(batch).cpu() for batch in self.features(windows, matrices)]
+        return self.config.task.decode(torch.cat(outputs)).numpy()
