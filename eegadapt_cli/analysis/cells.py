@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from eegadapt_cli.analysis.metrics import balanced_accuracy, one_class
-from eegadapt_cli.analysis.trials import Condition, Trial, trial_of
+from eegadapt_cli.analysis.run_scores import AdapterVariant, Condition, RunScore, score_run
 from eegadapt_cli.grouping import grouped
 from eegadapt_cli.progress import notice
 from eegadapt_cli.store.records import Run
@@ -31,42 +31,57 @@ class Cell:
     """One adapter in one condition."""
 
     condition: Condition
-    adapter: str
-    trials: tuple[Trial, ...]  # all of them: failed, missing and unchosen candidates too
-    seeds: dict[int, tuple[Trial, ...]]  # the chosen trial of each fold, for finished seeds
+    adapter: AdapterVariant
+    members: tuple[RunScore, ...]  # all of them: failed, missing and unchosen candidates too
+    seeds: dict[int, tuple[RunScore, ...]]  # the chosen run of each fold, for finished seeds
 
     @property
-    def weights(self) -> str:
-        return self.trials[0].weights
+    def weights_label(self) -> str:
+        return self.members[0].weights_label
+
+    @property
+    def from_hub(self) -> bool:
+        """Whether the encoder starts from the model's published weights."""
+        return self.members[0].weights_kind == "hub"
+
+    @property
+    def untrained(self) -> bool:
+        """Whether the encoder starts from random weights, as a control."""
+        return self.members[0].weights_kind == "random"
+
+    @property
+    def baseline(self) -> bool:
+        """Whether the model is a conventional one, which has no pretrained weights."""
+        return self.members[0].weights_kind == "none"
 
     @property
     def simulated(self) -> bool:
-        return self.trials[0].simulated
+        return self.members[0].simulated
 
     @cached_property
-    def chosen(self) -> list[Trial]:
-        return [trial for folds in self.seeds.values() for trial in folds]
+    def chosen(self) -> list[RunScore]:
+        return [score for folds in self.seeds.values() for score in folds]
 
     @property
     def runs(self) -> list[Run]:
         """The finished runs that the scores come from."""
-        return [trial.run for trial in self.chosen if trial.run]
+        return [score.run for score in self.chosen if score.run]
 
     @cached_property
     def planned(self) -> list[int]:
-        return sorted({trial.seed for trial in self.trials})
+        return sorted({score.seed for score in self.members})
 
     @property
-    def failed(self) -> list[Trial]:
-        return [trial for trial in self.trials if trial.status == "failed"]
+    def failed(self) -> list[RunScore]:
+        return [score for score in self.members if score.status == "failed"]
 
     @property
-    def missing(self) -> list[Trial]:
-        return [trial for trial in self.trials if trial.status == "missing"]
+    def missing(self) -> list[RunScore]:
+        return [score for score in self.members if score.status == "missing"]
 
     @property
     def complete(self) -> bool:
-        return len(self.seeds) == len(self.planned) and all(t.done for t in self.trials)
+        return len(self.seeds) == len(self.planned) and all(s.done for s in self.members)
 
     @cached_property
     def scores(self) -> dict[int, float]:
@@ -74,7 +89,7 @@ class Cell:
         return {
             seed: balanced_accuracy(self.confusions[seed])
             if len(folds) > 1 and seed in self.confusions
-            else fmean(trial.score or 0 for trial in folds)
+            else fmean(score.score or 0 for score in folds)
             for seed, folds in self.seeds.items()
         }
 
@@ -88,9 +103,9 @@ class Cell:
     def validation(self) -> dict[int, float]:
         """Validation balanced accuracy by seed, where known. With folds it is their mean."""
         return {
-            seed: fmean(trial.validation or 0 for trial in folds)
+            seed: fmean(score.validation or 0 for score in folds)
             for seed, folds in self.seeds.items()
-            if all(trial.validation is not None for trial in folds)
+            if all(score.validation is not None for score in folds)
         }
 
     @cached_property
@@ -119,26 +134,26 @@ class Cell:
     @cached_property
     def one_class(self) -> int:
         """How many of the chosen runs predict a single class."""
-        return sum(t.confusion is not None and one_class(t.confusion) for t in self.chosen)
+        return sum(s.confusion is not None and one_class(s.confusion) for s in self.chosen)
 
     @cached_property
     def inputs(self) -> frozenset[str]:
-        """Equal for two cells whose adapters give the model the same input."""
-        return frozenset(trial.input_id for trial in self.chosen if trial.input_id)
+        """The ids of what the adapter gives the model. Two adapters may give the same."""
+        return frozenset(score.input_id for score in self.chosen if score.input_id)
 
 
 def cells(runs: Iterable[Run]) -> list[Cell]:
     """Group stored runs into cells."""
-    return cells_of(map(trial_of, runs))
+    return cells_of(map(score_run, runs))
 
 
-def cells_of(trials: Iterable[Trial]) -> list[Cell]:
-    """Group trials into cells. Those of one condition stay together."""
-    trials = sorted(trials, key=_order)
+def cells_of(scores: Iterable[RunScore]) -> list[Cell]:
+    """Group scores into cells. Those of one condition stay together."""
+    ordered = sorted(scores, key=_order)
     return [
         Cell(condition, adapter, members, _finished_seeds(members, condition))
-        for condition, rivals in grouped(trials, lambda trial: trial.condition).items()
-        for adapter, group in grouped(rivals, lambda trial: trial.adapter).items()
+        for condition, rivals in grouped(ordered, lambda score: score.condition).items()
+        for adapter, group in grouped(rivals, lambda score: score.adapter).items()
         for members in [_once_each(group)]
     ]
 
@@ -176,8 +191,15 @@ def best_on_validation(cells: Sequence[Cell]) -> Cell:
 
 def _name(cell: Cell) -> tuple[object, ...]:
     # Of two that tie, the one with less to train or fit comes first.
-    simple = (cell.condition.regime != "probe", cell.adapter != "native", cell.adapter != "ssi")
-    return (*simple, cell.adapter.count("+"), cell.adapter, str(cell.condition))
+    adapter = cell.adapter
+    return (
+        cell.condition.regime != "probe",
+        adapter != AdapterVariant("native"),
+        adapter != AdapterVariant("ssi"),
+        adapter.name.count("+") + int(adapter.bridge),  # the steps after the first
+        adapter.label,
+        str(cell.condition),
+    )
 
 
 def same_input(cells: Iterable[Cell]) -> dict[Cell, Cell]:
@@ -190,19 +212,20 @@ def same_input(cells: Iterable[Cell]) -> dict[Cell, Cell]:
     return repeats
 
 
-def _order(trial: Trial) -> tuple[object, ...]:
-    """Controls follow the models that they check, and no order of the input shows."""
-    dataset, model, regime, data_id, weights_id, settings = trial.condition
-    weights = (trial.weights == "random", trial.weights, weights_id)
-    baseline = trial.weights == "none"
-    return (dataset, data_id, baseline, model, weights, regime, str(settings), trial.adapter)
+def _order(score: RunScore) -> tuple[object, ...]:
+    """Return the sort key of tables, in which controls follow the models that they check."""
+    dataset, model, regime, data_id, weights_id, settings = score.condition
+    weights = (score.weights_kind == "random", score.weights_label, weights_id)
+    baseline = score.weights_kind == "none"
+    adapter = score.adapter.label
+    return (dataset, data_id, baseline, model, weights, regime, str(settings), adapter)
 
 
-def _once_each(trials: list[Trial]) -> tuple[Trial, ...]:
-    """Keep one trial of a seed, fold and candidate, so that no seed weighs double."""
+def _once_each(scores: list[RunScore]) -> tuple[RunScore, ...]:
+    """Keep one score of a seed, fold and candidate, so that no seed weighs double."""
     kept = []
-    for copies in grouped(trials, lambda trial: trial.place).values():
-        first, *rest = sorted(copies, key=lambda t: (not t.done, t.run.id if t.run else ""))
+    for copies in grouped(scores, lambda score: score.place).values():
+        first, *rest = sorted(copies, key=lambda s: (not s.done, s.run.id if s.run else ""))
         kept.append(first)
         for other in rest:
             if other.done and other.run and first.run and other.run.id != first.run.id:
@@ -210,25 +233,27 @@ def _once_each(trials: list[Trial]) -> tuple[Trial, ...]:
     return tuple(kept)
 
 
-def _finished_seeds(trials: Sequence[Trial], condition: Condition) -> dict[int, tuple[Trial, ...]]:
-    folds = grouped(trials, lambda trial: trial.fold)
+def _finished_seeds(
+    scores: Sequence[RunScore], condition: Condition
+) -> dict[int, tuple[RunScore, ...]]:
+    folds = grouped(scores, lambda score: score.fold)
     needed = dict(condition.settings).get("folds") or len(folds)
-    chosen = (trial for fold in folds.values() for trial in _best_candidate(fold))
-    seeds = grouped(sorted(chosen, key=lambda t: (t.seed, t.fold or 0)), lambda t: t.seed)
+    chosen = (score for fold in folds.values() for score in _best_candidate(fold))
+    seeds = grouped(sorted(chosen, key=lambda s: (s.seed, s.fold or 0)), lambda s: s.seed)
     return {seed: tuple(done) for seed, done in seeds.items() if len(done) == needed}
 
 
-def _best_candidate(fold: list[Trial]) -> list[Trial]:
+def _best_candidate(fold: list[RunScore]) -> list[RunScore]:
     """Choose within one fold: another fold's validation subjects may be its test subjects."""
-    done = sorted((trial for trial in fold if trial.done), key=lambda trial: str(trial.candidate))
-    candidates = list(grouped(done, lambda trial: trial.candidate).values())
+    done = sorted((score for score in fold if score.done), key=lambda score: str(score.candidate))
+    candidates = list(grouped(done, lambda score: score.candidate).values())
     if not candidates:
         return []
     most = max(map(len, candidates))
-    fullest = [trials for trials in candidates if len(trials) == most]
-    return highest(fullest, lambda trials: fmean(trial.validation or 0 for trial in trials))
+    fullest = [scores for scores in candidates if len(scores) == most]
+    return highest(fullest, lambda scores: fmean(score.validation or 0 for score in scores))
 
 
-def _summed(trials: Sequence[Trial]) -> np.ndarray | None:
-    matrices = [trial.confusion for trial in trials if trial.confusion is not None]
-    return np.sum(matrices, 0) if matrices and len(matrices) == len(trials) else None
+def _summed(scores: Sequence[RunScore]) -> np.ndarray | None:
+    matrices = [score.confusion for score in scores if score.confusion is not None]
+    return np.sum(matrices, 0) if matrices and len(matrices) == len(scores) else None

@@ -1,17 +1,35 @@
 """Within each condition: the best adapter against the runner-up."""
 
-from typing import Any
-
 from eegadapt_cli.analysis.cells import TIE, Cell, best_on_test, by_condition
-from eegadapt_cli.analysis.labels import counted
-from eegadapt_cli.analysis.significance import FEWEST_SEEDS, Paired, benjamini_hochberg, paired
-from eegadapt_cli.analysis.study import Study
+from eegadapt_cli.analysis.labels import ConditionFields, counted
+from eegadapt_cli.analysis.results import Results
+from eegadapt_cli.analysis.significance import FEWEST_SEEDS, PairedTest, benjamini_hochberg, paired
+from eegadapt_cli.analysis.subjects import SubjectDifference
 
 
-def comparisons(study: Study, fdr: float) -> list[dict[str, Any]]:
+class Comparison(ConditionFields):
+    """The test of a condition's best adapter against its runner-up, paired by seed."""
+
+    best: str
+    runner_up: str
+    best_mean: float
+    runner_up_mean: float
+    n_seeds: int
+    difference: float | None
+    p: float | None
+    p_adjusted: float | None
+    cohens_d: float | None
+    significant: bool
+    best_marks: str
+    runner_up_marks: str
+    subjects: SubjectDifference | None
+    notes: list[str]
+
+
+def comparisons(results: Results, fdr: float) -> list[Comparison]:
     """Test the two highest means of every condition, and correct over all those tests."""
     pairs = []
-    for rivals in by_condition(study.ranked).values():
+    for rivals in by_condition(results.ranked).values():
         if len(rivals) > 1:
             best = best_on_test(rivals)
             pairs.append((best, best_on_test([cell for cell in rivals if cell is not best])))
@@ -19,9 +37,9 @@ def comparisons(study: Study, fdr: float) -> list[dict[str, Any]]:
     adjusted = benjamini_hochberg([test.p for test in tests])
     return [
         {
-            **study.labels.fields(best.condition),
-            "best": best.adapter,
-            "runner_up": second.adapter,
+            **results.labels.fields(best.condition),
+            "best": best.adapter.label,
+            "runner_up": second.adapter.label,
             "best_mean": best.mean,
             "runner_up_mean": second.mean,
             "n_seeds": test.n_seeds,
@@ -30,23 +48,24 @@ def comparisons(study: Study, fdr: float) -> list[dict[str, Any]]:
             "p_adjusted": p_adjusted,
             "cohens_d": test.cohens_d,
             "significant": p_adjusted is not None and p_adjusted <= fdr,
-            "best_marks": study.labels.marks(best),
-            "runner_up_marks": study.labels.marks(second),
-            "subjects": study.over_shared_seeds(best, second),
+            "best_marks": results.labels.marks(best),
+            "runner_up_marks": results.labels.marks(second),
+            "subjects": results.over_shared_seeds(best, second),
             "notes": _notes(best, second, test),
         }
         for (best, second), test, p_adjusted in zip(pairs, tests, adjusted, strict=True)
     ]
 
 
-def _notes(best: Cell, second: Cell, test: Paired) -> list[str]:
+def _notes(best: Cell, second: Cell, test: PairedTest) -> list[str]:
     if test.difference is None:
         return ["No test: the two adapters share no seed."]
     notes = []
     if best.scores.keys() != second.scores.keys():
         notes.append(
-            f"Unequal seeds: {best.adapter} has {len(best.seeds)} and {second.adapter} has "
-            f"{len(second.seeds)}; they are compared on the {test.n_seeds} they share."
+            f"Unequal seeds: {best.adapter.label} has {len(best.seeds)} and "
+            f"{second.adapter.label} has {len(second.seeds)}; they are compared on the "
+            f"{test.n_seeds} they share."
         )
     if test.difference < -TIE:
         notes.append("On the shared seeds the runner-up is ahead.")

@@ -1,35 +1,58 @@
-"""Does the foundation model help at all? Each model against chance and the other controls."""
+"""Each foundation model against its controls: chance, random weights and the baselines."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Literal, TypedDict
 
 from eegadapt_cli.analysis.cells import TIE, Cell, best_on_validation, by_condition
-from eegadapt_cli.analysis.study import Study
+from eegadapt_cli.analysis.labels import ConditionFields
+from eegadapt_cli.analysis.results import Results
+from eegadapt_cli.analysis.subjects import Interval
 from eegadapt_cli.grouping import grouped
 
-Row = dict[str, Any]
+Verdict = Literal["better", "worse", "unclear"]
 
 
-def controls(study: Study) -> list[Row]:
+class ControlLead(TypedDict):
+    """A model's lead over one control. `mean`, `adapter` and `marks` are the control's."""
+
+    control: str
+    mean: float
+    difference: float
+    interval: Interval | None
+    verdict: Verdict
+    adapter: str | None  # None for chance
+    marks: str
+
+
+class ControlCheck(ConditionFields):
+    """A condition's best adapter on validation, against each control."""
+
+    adapter: str
+    marks: str
+    mean: float
+    against: list[ControlLead]
+
+
+def controls(results: Results) -> list[ControlCheck]:
     """Compare each condition's adapter with the controls. Both sides are chosen on validation."""
-    rows = []
-    validated = [cell for cell in study.scored if cell.validation]
+    rows: list[ControlCheck] = []
+    validated = [cell for cell in results.scored if cell.validation]
     for cells in grouped(validated, lambda cell: cell.condition.task).values():
-        pretrained = {_recipe(cell) for cell in cells if cell.weights != "random"}
+        pretrained = {_recipe(cell) for cell in cells if not cell.untrained}
         for rivals in by_condition(cells).values():
             cell = best_on_validation(rivals)
-            is_control = cell.weights == "random" and _recipe(cell) in pretrained
-            if cell.weights != "none" and not is_control:
+            is_control = cell.untrained and _recipe(cell) in pretrained
+            if not cell.baseline and not is_control:
                 against = [
-                    _against(study, cell, *named) for named in controls_of(cell, cells).items()
+                    _against(results, cell, *named) for named in controls_of(cell, cells).items()
                 ]
                 rows.append(
                     {
-                        **study.labels.fields(cell.condition),
-                        "adapter": cell.adapter,
-                        "marks": study.labels.marks(cell),
+                        **results.labels.fields(cell.condition),
+                        "adapter": cell.adapter.label,
+                        "marks": results.labels.marks(cell),
                         "mean": cell.mean,
-                        "against": _against_chance(study, cell) + against,
+                        "against": _against_chance(results, cell) + against,
                     }
                 )
     return rows
@@ -38,12 +61,12 @@ def controls(study: Study) -> list[Row]:
 def controls_of(cell: Cell, cells: Sequence[Cell]) -> dict[str, Cell]:
     """Return the best of each control that was scored on a cell's own subjects."""
     same = [other for other in cells if other.condition.task == cell.condition.task]
-    untrained = [c for c in same if c.weights == "random" and _recipe(c) == _recipe(cell)]
+    untrained = [c for c in same if c.untrained and _recipe(c) == _recipe(cell)]
     found = {}
-    if untrained and cell.weights != "random":
+    if untrained and not cell.untrained:
         twins = [other for other in untrained if other.adapter == cell.adapter]
         found["random weights"] = best_on_validation(twins or untrained)
-    baselines = (other for other in same if other.weights == "none")
+    baselines = (other for other in same if other.baseline)
     for model, variants in grouped(baselines, lambda other: other.condition.model).items():
         found[model] = best_on_validation(variants)
     return found
@@ -55,29 +78,40 @@ def _recipe(cell: Cell) -> tuple[object, ...]:
     return (condition.model, condition.regime, *settings)
 
 
-def _against(study: Study, cell: Cell, name: str, control: Cell) -> Row:
-    interval = (study.over_subjects(cell, control) or {}).get("interval")
-    return {
-        **_row(name, control.mean, cell.mean - control.mean, interval),
-        "adapter": control.adapter,
-        "marks": study.labels.marks(control),
-    }
-
-
-def _against_chance(study: Study, cell: Cell) -> list[Row]:
-    if (chance := cell.chance) is None:
-        return []
-    own = study.interval(cell)
-    interval = own and (own[0] - chance, own[1] - chance)
-    return [{**_row("chance", chance, cell.mean - chance, interval), "adapter": None, "marks": ""}]
-
-
-def _row(name: str, mean: float, difference: float, interval: Sequence[float] | None) -> Row:
-    low, high = interval or (0, 0)
+def _against(results: Results, cell: Cell, name: str, control: Cell) -> ControlLead:
+    interval = results.difference_interval(cell, control)
     return {
         "control": name,
-        "mean": mean,
-        "difference": difference,
+        "mean": control.mean,
+        "difference": cell.mean - control.mean,
         "interval": interval,
-        "verdict": "better" if low > TIE else "worse" if high < -TIE else "unclear",
+        "verdict": _verdict(interval),
+        "adapter": control.adapter.label,
+        "marks": results.labels.marks(control),
     }
+
+
+def _against_chance(results: Results, cell: Cell) -> list[ControlLead]:
+    if (chance := cell.chance) is None:
+        return []
+    own = results.interval(cell)
+    interval = (own[0] - chance, own[1] - chance) if own else None
+    return [
+        {
+            "control": "chance",
+            "mean": chance,
+            "difference": cell.mean - chance,
+            "interval": interval,
+            "verdict": _verdict(interval),
+            "adapter": None,
+            "marks": "",
+        }
+    ]
+
+
+def _verdict(interval: Interval | None) -> Verdict:
+    if interval and interval[0] > TIE:
+        return "better"
+    if interval and interval[1] < -TIE:
+        return "worse"
+    return "unclear"

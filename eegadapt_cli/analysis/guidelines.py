@@ -1,7 +1,7 @@
 """The paper's decision rules (its section V-D), for a model that has no runs yet."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Literal, TypedDict
 
 from eegadapt_cli.adapters.coverage import by_status, coverage
 from eegadapt_cli.adapters.registry import Recipe
@@ -40,7 +40,19 @@ _FINDINGS = {
 _FALLBACKS = ("ssi", "conv1d", "native", "zero-fill")
 
 
-def guideline(model: str, regime: str, caps: Sequence[Cap]) -> dict[str, Any]:
+class Guideline(TypedDict):
+    """The adapter that the paper's rules give for a model and regime."""
+
+    source: Literal["paper"]
+    model: str
+    regime: str
+    adapter: str | None  # None if no adapter can run on the cap
+    alternatives: list[str]
+    reason: str
+    notes: list[str]
+
+
+def guideline(model: str, regime: str, caps: Sequence[Cap]) -> Guideline:
     """Apply the rules, naming only adapters that can run on `caps`; any, if there are none."""
     backbone = MODELS[model]
     named, reason = _rule(model, backbone, regime)
@@ -52,7 +64,8 @@ def guideline(model: str, regime: str, caps: Sequence[Cap]) -> dict[str, Any]:
         reason = f"The paper's choice cannot run here. {obstacles[named[0]]}"
     alternatives = [name for name in usable[1:] if name in named]
     if "riemannian" in (adapter, *alternatives):
-        alternatives += ["ssi"] * ("ssi" not in (adapter, *alternatives))
+        if "ssi" not in (adapter, *alternatives):
+            alternatives.append("ssi")
         notes += [RECENTRING_CAVEAT, CALIBRATION]
     if adapter and Recipe.parse(adapter).first.needs_positions:
         notes += _far_electrodes(backbone, caps)
@@ -75,7 +88,8 @@ def _rule(model: str, backbone: Backbone, regime: str) -> tuple[tuple[str, ...],
     untested = "" if regime in ("probe", "sft") else f" It did not test {regime}."
     if model not in _RULES:
         untested += f" It did not test {backbone.title}."
-    if named := _RULES.get(model, ((), ()))[tuned]:
+    when_frozen, when_tuned = _RULES.get(model, ((), ()))
+    if named := when_tuned if tuned else when_frozen:
         return (
             named,
             f"The paper advises {' or '.join(named)} for {backbone.title} {use}.{untested}",

@@ -1,13 +1,15 @@
 """The names, marks and footnotes of cells, the same in the terminal and in every report."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import Any
+from typing import TypedDict
 
 from eegadapt_cli.adapters.registry import Recipe
-from eegadapt_cli.analysis.cells import Cell, by_condition, grouped, same_input
-from eegadapt_cli.analysis.trials import Condition, settings_text
+from eegadapt_cli.analysis.cells import Cell, by_condition, same_input
+from eegadapt_cli.analysis.metrics import SettingValue
+from eegadapt_cli.analysis.run_scores import Condition, settings_text
 from eegadapt_cli.errors import UsageError
+from eegadapt_cli.grouping import grouped
 
 MARKS = {
     "s": "Simulated data: these scores say nothing about real EEG.",
@@ -19,11 +21,37 @@ MARKS = {
 }
 
 
+class ConditionFields(TypedDict):
+    """A condition as JSON and CSV give it. The labels tell it from the others shown."""
+
+    dataset: str
+    model: str
+    regime: str
+    weights: str
+    settings: dict[str, SettingValue]
+    dataset_label: str
+    model_label: str
+    regime_label: str
+
+
+class CellRow(ConditionFields):
+    """A cell's place and its test score over seeds."""
+
+    adapter: str
+    mean: float | None
+    sd: float | None
+    chance: float | None
+    n_seeds: int
+    n_planned: int
+    n_failed: int
+    marks: str
+
+
 @cache
 def recentres(adapter: str) -> bool:
-    """Tell whether an adapter, as tables name it, whitens each subject's windows."""
+    """Tell whether the adapter of this name whitens each subject's windows."""
     try:
-        return Recipe.parse(adapter.removesuffix("+bridge")).recentres
+        return Recipe.parse(adapter).recentres
     except UsageError:  # from someone else's table, or a plug-in that is not installed
         return False
 
@@ -55,8 +83,8 @@ def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
-def score_text(row: Mapping[str, Any]) -> str:
-    """Write the mean and standard deviation over seeds of a cell, given by `Labels.row`."""
+def score_text(row: CellRow) -> str:
+    """Write the mean and standard deviation over seeds of a cell."""
     if row["mean"] is None:
         return "failed" if row["n_failed"] else "missing"
     return percent(row["mean"]) + ("" if row["sd"] is None else f" ± {percent(row['sd'])}")
@@ -73,10 +101,10 @@ class Labels:
 
     def __init__(self, cells: Sequence[Cell]) -> None:
         self.repeats = same_input(cells)
-        self._weights = {c: rivals[0].weights for c, rivals in by_condition(cells).items()}
-        self._data = _versions(self._weights, lambda c: c.dataset, lambda c: c.data_id)
+        self._first = {c: rivals[0] for c, rivals in by_condition(cells).items()}
+        self._data = _versions(self._first, lambda c: c.dataset, lambda c: c.data_id)
         self._files = _versions(
-            self._weights, lambda c: (c.model, self._weights[c]), lambda c: c.weights_id
+            self._first, lambda c: (c.model, self._first[c].weights_label), lambda c: c.weights_id
         )
 
     def dataset(self, condition: Condition) -> str:
@@ -86,10 +114,10 @@ class Labels:
 
     def weights(self, condition: Condition) -> str:
         """The weights, unless they are simply the model's own."""
-        weights = self._weights[condition]
+        cell = self._first[condition]
         if condition in self._files:
-            return f"{weights} {condition.weights_id[-6:]}".strip()
-        return "" if weights in ("hub", "none") else weights
+            return f"{cell.weights_label} {condition.weights_id[-6:]}".strip()
+        return "" if cell.from_hub or cell.baseline else cell.weights_label
 
     def model(self, condition: Condition) -> str:
         """The model with its weights: `bendr`, `bendr (random)`."""
@@ -105,15 +133,15 @@ class Labels:
         return " / ".join(name(condition) for name in (self.dataset, self.model, self.regime))
 
     def cell(self, cell: Cell) -> str:
-        return f"{self.condition(cell.condition)} / {cell.adapter}"
+        return f"{self.condition(cell.condition)} / {cell.adapter.label}"
 
-    def fields(self, condition: Condition) -> dict[str, Any]:
+    def fields(self, condition: Condition) -> ConditionFields:
         """A condition as JSON and CSV give it."""
         return {
             "dataset": condition.dataset,
             "model": condition.model,
             "regime": condition.regime,
-            "weights": self._weights[condition],
+            "weights": self._first[condition].weights_label,
             "settings": dict(condition.settings),
             "dataset_label": self.dataset(condition),
             "model_label": self.model(condition),
@@ -124,19 +152,20 @@ class Labels:
         """The keys of MARKS that apply to a cell."""
         applies = {
             "s": cell.simulated,
-            "u": cell.weights == "random",
-            "r": recentres(cell.adapter),
+            "u": cell.untrained,
+            "r": recentres(cell.adapter.name),
             "=": cell in self.repeats,
             "c": cell.one_class > 0,
             "!": not cell.complete,
         }
         return "".join(mark for mark in MARKS if applies[mark])
 
-    def row(self, cell: Cell) -> dict[str, Any]:
+    def row(self, cell: Cell) -> CellRow:
         """A cell's place and score as JSON and CSV give them."""
         return {
-            **dict.fromkeys(("dataset", "model")),
-            "adapter": cell.adapter,
+            "dataset": cell.condition.dataset,  # these three are the first columns
+            "model": cell.condition.model,
+            "adapter": cell.adapter.label,
             **self.fields(cell.condition),
             "mean": cell.mean if cell.seeds else None,
             "sd": cell.sd,

@@ -1,16 +1,47 @@
-"""Scores from confusion matrices, whose rows are true classes and columns predicted ones."""
+"""Scores from confusion matrices, whose rows are true classes and columns predicted ones.
 
-from typing import Any
+They equal scikit-learn's. `benchmarks.libraries.metrics` times the two side by side.
+"""
+
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from eegadapt_cli.store.records import Result, Run
 
+SettingValue = str | float | None
 
-def balanced_accuracies(confusions: np.ndarray) -> np.ndarray:
-    """Return the mean recall over the classes that occur, for a stack (..., classes, classes)."""
-    return mean_recall(confusions.diagonal(axis1=-2, axis2=-1), confusions.sum(-1))
+
+class RunRow(TypedDict):
+    """A run as JSON and CSV give it. What it measured is None unless it is done."""
+
+    run: str
+    dataset: str
+    model: str
+    adapter: str
+    regime: str
+    seed: int
+    weights: str
+    balanced_accuracy: float | None
+    macro_f1: float | None
+    kappa: float | None
+    val_balanced_accuracy: float | None
+    one_class: bool | None
+    status: str
+    error: str | None
+    fold: int | None
+    bridge: bool
+    settings: dict[str, SettingValue]
+    candidate: dict[str, SettingValue]
+    simulated: bool
+    precision: str | None
+    classes: list[str] | None
+    confusion: list[list[int]] | None
+    subjects: dict[str, float] | None
+    data_id: str
+    weights_id: str
+    input_id: str | None
 
 
 def mean_recall(hits: np.ndarray, totals: np.ndarray) -> np.ndarray:
@@ -20,7 +51,8 @@ def mean_recall(hits: np.ndarray, totals: np.ndarray) -> np.ndarray:
 
 def balanced_accuracy(confusion: ArrayLike) -> float:
     """Return the mean recall over the classes that occur."""
-    return float(balanced_accuracies(np.asarray(confusion)))
+    counts = np.asarray(confusion)
+    return float(mean_recall(counts.diagonal(), counts.sum(1)))
 
 
 def macro_f1(confusion: ArrayLike) -> float:
@@ -50,7 +82,7 @@ def subject_confusions(result: Result) -> dict[str, np.ndarray]:
     return {s: m for s, m, keep in zip(result.test, matrices, kept, strict=True) if keep}
 
 
-def run_row(run: Run) -> dict[str, Any]:
+def run_row(run: Run) -> RunRow:
     """Return a run as `train` and `eval` print it, and as `stats --results` reads it back."""
     spec = run.spec
     result = run.result if run.status == "done" else None
@@ -64,11 +96,11 @@ def run_row(run: Run) -> dict[str, Any]:
         "regime": spec.regime,
         "seed": spec.seed,
         "weights": str(spec.weights),
-        "balanced_accuracy": result and balanced_accuracy(counts),
-        "macro_f1": result and macro_f1(counts),
-        "kappa": result and kappa(counts),
-        "val_balanced_accuracy": result and result.val_balanced_accuracy,
-        "one_class": result and one_class(counts),
+        "balanced_accuracy": balanced_accuracy(counts) if result else None,
+        "macro_f1": macro_f1(counts) if result else None,
+        "kappa": kappa(counts) if result else None,
+        "val_balanced_accuracy": result.val_balanced_accuracy if result else None,
+        "one_class": one_class(counts) if result else None,
         "status": run.status,
         "error": run.error,
         "fold": spec.fold,
@@ -76,10 +108,12 @@ def run_row(run: Run) -> dict[str, Any]:
         "settings": spec.settings(),
         "candidate": spec.candidate,
         "simulated": run.simulated,
-        "precision": result and result.precision,
-        "classes": result and list(result.classes),
-        "confusion": result and counts.tolist(),
-        "subjects": result and {name: balanced_accuracy(m) for name, m in subjects.items()},
+        "precision": result.precision if result else None,
+        "classes": list(result.classes) if result else None,
+        "confusion": counts.tolist() if result else None,
+        "subjects": {name: balanced_accuracy(m) for name, m in subjects.items()}
+        if result
+        else None,
         "data_id": run.data_id,
         "weights_id": run.weights_id,
         "input_id": run.input_id,

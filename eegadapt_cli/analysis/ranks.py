@@ -1,23 +1,56 @@
 """Across conditions: Friedman's test of the adapters, and how often their choice matters."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
 from eegadapt_cli.analysis.cells import POINT, Cell, by_condition, distinct
+from eegadapt_cli.analysis.results import Results
+from eegadapt_cli.analysis.run_scores import Condition
 from eegadapt_cli.analysis.significance import friedman
-from eegadapt_cli.analysis.study import Study
-from eegadapt_cli.analysis.trials import Condition
 from eegadapt_cli.grouping import grouped
 
 Blocks = dict[Condition, list[Cell]]
 
 
-def friedman_tests(study: Study) -> list[dict[str, Any]]:
+class BlockName(TypedDict):
+    """One block of a Friedman test."""
+
+    dataset: str
+    model: str
+
+
+class FriedmanTest(TypedDict):
+    """Friedman's test of some adapters in one regime and group. Rank 1 is the best."""
+
+    regime: str
+    group: str
+    adapters: list[str]
+    n_blocks: int
+    statistic: float
+    p: float
+    mean_ranks: dict[str, float]
+    blocks: list[BlockName]
+    left_out: list[BlockName]
+
+
+class NearBest(TypedDict):
+    """How many adapters of one group score within 1 point of their condition's best."""
+
+    group: str
+    adapters: int
+    adapters_within: int
+    share_of_adapters: float
+    conditions: int
+    conditions_with_several: int
+    share_of_conditions: float
+
+
+def friedman_tests(results: Results) -> list[FriedmanTest]:
     """Test the adapters of each regime. A block is a dataset and model, scored by its means."""
-    regimes = grouped(study.scored, lambda c: (study.groups[c.condition], c.condition.regime))
-    tests = []
+    regimes = grouped(results.scored, lambda c: (results.groups[c.condition], c.condition.regime))
+    tests: list[FriedmanTest] = []
     for (group, regime), cells in regimes.items():
         blocks = by_condition(cells)
         for adapters in _adapter_sets(blocks):
@@ -33,8 +66,8 @@ def friedman_tests(study: Study) -> list[dict[str, Any]]:
                     "statistic": statistic,
                     "p": p,
                     "mean_ranks": dict(zip(adapters, ranks, strict=True)),
-                    "blocks": _names(study, used),
-                    "left_out": _names(study, (block for block in blocks if block not in used)),
+                    "blocks": _names(results, used),
+                    "left_out": _names(results, (block for block in blocks if block not in used)),
                 }
             )
     return tests
@@ -44,16 +77,16 @@ def _complete(blocks: Blocks, adapters: tuple[str, ...]) -> Blocks:
     """Return the blocks in which all these adapters ran, and no two gave the same input."""
     complete = {}
     for condition, cells in blocks.items():
-        chosen = distinct([cell for cell in cells if cell.adapter in adapters])
+        chosen = distinct([cell for cell in cells if cell.adapter.label in adapters])
         if len(chosen) == len(adapters):
-            complete[condition] = sorted(chosen, key=lambda cell: cell.adapter)
+            complete[condition] = sorted(chosen, key=lambda cell: cell.adapter.label)
     return complete
 
 
 def _adapter_sets(blocks: Blocks) -> list[tuple[str, ...]]:
     """Choose by what ran, never by scores: the most adapters, the most blocks, then the rest."""
-    ran = {frozenset(cell.adapter for cell in cells) for cells in blocks.values()}
-    ran |= {frozenset(cell.adapter for cell in distinct(cells)) for cells in blocks.values()}
+    ran = {frozenset(cell.adapter.label for cell in cells) for cells in blocks.values()}
+    ran |= {frozenset(cell.adapter.label for cell in distinct(cells)) for cells in blocks.values()}
     sets = sorted({tuple(sorted(a & b)) for a in ran for b in ran if len(a & b) > 2})
     sizes = {s: n for s in sets if (n := len(_complete(blocks, s))) > 1}
     if not sizes:
@@ -66,14 +99,14 @@ def _adapter_sets(blocks: Blocks) -> list[tuple[str, ...]]:
     return chosen
 
 
-def _names(study: Study, blocks: Iterable[Condition]) -> list[dict[str, str]]:
-    return [{"dataset": study.labels.dataset(block), "model": block.model} for block in blocks]
+def _names(results: Results, blocks: Iterable[Condition]) -> list[BlockName]:
+    return [{"dataset": results.labels.dataset(block), "model": block.model} for block in blocks]
 
 
-def within_one_point(study: Study) -> list[dict[str, Any]]:
+def within_one_point(results: Results) -> list[NearBest]:
     """Count the adapters within 1 point of the best, which is one of them, in both wordings."""
-    shares = []
-    for group, cells in grouped(study.ranked, lambda c: study.groups[c.condition]).items():
+    shares: list[NearBest] = []
+    for group, cells in grouped(results.ranked, lambda c: results.groups[c.condition]).items():
         contests = [[c.mean for c in rivals] for rivals in by_condition(cells).values()]
         contests = [means for means in contests if len(means) > 1]
         near = [sum(max(means) - mean <= POINT for mean in means) for means in contests]

@@ -8,14 +8,15 @@ from dataclasses import replace
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from eegadapt_cli.adapters.registry import Recipe
+from eegadapt_cli.adapters.registry import adapter_label
 from eegadapt_cli.analysis.cells import TIE
-from eegadapt_cli.analysis.trials import Condition, Settings, Trial
+from eegadapt_cli.analysis.run_scores import AdapterVariant, Condition, RunScore, Settings
 from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.backbones.sources import WeightSource
 from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.grouping import grouped
 from eegadapt_cli.progress import notice
@@ -23,15 +24,19 @@ from eegadapt_cli.store.spec import RunSpec
 from eegadapt_cli.tables import Row, read_table
 from eegadapt_cli.training.regimes import REGIMES
 
+T = TypeVar("T")
+
 _SCORE, _VALIDATION = "balanced_accuracy", "val_balanced_accuracy"
 _REQUIRED = ("dataset", "model", "adapter", "regime", "seed", _SCORE)
 _OWN = (
     "weights bridge fold status settings candidate simulated confusion data_id weights_id input_id"
 )
 _OPTIONAL = (_VALIDATION, *_OWN.split())
-# In a table, `precision` is as likely to be a metric as a setting.
+# Fields of a run's spec that no column of their name stands for. In someone's table, `precision`,
+# `code`, `kind` and `file` are as likely to mean something else, and folds are counted.
+_NOT_COLUMNS = ("precision", "code", "kind", "file", "folds")
 _SETTINGS = sorted(
-    RunSpec.model_fields.keys() - {*_REQUIRED, *_OPTIONAL, "precision", "folds"} | {"revision"}
+    {*RunSpec.model_fields, *WeightSource.model_fields} - {*_REQUIRED, *_OPTIONAL, *_NOT_COLUMNS}
 )
 _NO_VALUE = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _DONE = ("", "done", "ok", "complete", "completed", "finished", "success")
@@ -39,7 +44,7 @@ _TRUTH = {"": False, "false": False, "no": False, "0": False, "true": True, "yes
 _NUMBER = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?", re.IGNORECASE)
 
 
-def read_trials(path: Path) -> list[Trial]:
+def read_scores(path: Path) -> list[RunScore]:
     """Read a table with one row per run. Rows that repeat a run count once."""
     rows = read_table(path, _REQUIRED, (*_OPTIONAL, *_SETTINGS))
     if not rows:
@@ -50,7 +55,7 @@ def read_trials(path: Path) -> list[Trial]:
     ]
     if unread and not rows[0]["data_id"]:  # our own tables have more, all derived from these
         notice(f"{path}: these columns are not used: {listed(unread)}.")
-    return _with_fold_counts(table.once_each([table.trial(row) for row in rows]))
+    return _with_fold_counts(table.once_each([table.score(row) for row in rows]))
 
 
 def _name_in(row: Row, column: str) -> str:
@@ -58,9 +63,11 @@ def _name_in(row: Row, column: str) -> str:
     return re.sub(r"^'(?=[=+@-])", "", row[column])
 
 
-def _adapter(name: str) -> str:
-    recipe = Recipe.parse(name)
-    return f"{recipe.name}+bridge" if recipe.bridge else recipe.name
+def _weights(name: str) -> WeightSource | None:
+    """Read the column `weights`. Any name but our three stands for a checkpoint file."""
+    if name.casefold() in ("hub", "random", "none"):
+        return WeightSource.model_validate({"kind": name.casefold()})
+    return WeightSource(kind="file", file=name) if name else None
 
 
 def _speller(resolve: Callable[[str], str] = str) -> Callable[[str], str]:
@@ -79,12 +86,14 @@ def _speller(resolve: Callable[[str], str] = str) -> Callable[[str], str]:
 
 
 class _Table:
+    """The rows of a score table, and what must be settled across them: spellings and units."""
+
     def __init__(self, path: Path, rows: Sequence[Row]) -> None:
         self.path, self.rows = path, rows
         self.spell = {
             "dataset": _speller(),
             "model": _speller(MODELS.resolve),
-            "adapter": _speller(_adapter),
+            "adapter": _speller(adapter_label),
             "regime": _speller(REGIMES.resolve),
         }
         self.in_percent = {column: self._in_percent(column) for column in (_SCORE, _VALIDATION)}
@@ -101,20 +110,17 @@ class _Table:
         found = f"'{value[:60]}'" if value else "empty"
         return UsageError(f"{self.path}, line {row.line}: {column} is {found}. Give {wanted}.")
 
-    def trial(self, row: Row) -> Trial:
+    def score(self, row: Row) -> RunScore:
         dataset, model, adapter, regime = (self._name(row, column) for column in self.spell)
-        if self._truth(row, "bridge") and not adapter.endswith("+bridge"):
-            adapter += "+bridge"
-        weights = _name_in(row, "weights")
-        if weights.casefold() in ("hub", "random", "none"):
-            weights = weights.casefold()
+        bridge = self._truth(row, "bridge") or adapter.endswith("+bridge")
+        weights = _weights(_name_in(row, "weights"))
         settings = {column: row[column] for column in self.varied if row[column]}
         condition = Condition(
             dataset,
             model,
             regime,
             row["data_id"],
-            row["weights_id"] or weights,
+            row["weights_id"] or str(weights or ""),
             tuple(sorted((settings | dict(self._settings(row, "settings"))).items())),
         )
         score, status = self._score(row, _SCORE), row["status"].casefold()
@@ -122,9 +128,9 @@ class _Table:
             status = "missing" if score is None else "done"
         elif status != "missing":
             status = "failed"
-        trial = Trial(
+        run = RunScore(
             condition,
-            adapter,
+            AdapterVariant(adapter.removesuffix("+bridge"), bridge),
             self._whole(row, "seed"),
             weights,
             status,
@@ -136,13 +142,13 @@ class _Table:
             simulated=self._truth(row, "simulated"),
             confusion=self._confusion(row),
         )
-        if trial.done and trial.candidate and trial.validation is None:
+        if run.done and run.candidate and run.validation is None:
             raise self.error(row, _VALIDATION, "the validation score, which decides a search")
-        return trial
+        return run
 
-    def once_each(self, trials: Sequence[Trial]) -> list[Trial]:
+    def once_each(self, scores: Sequence[RunScore]) -> list[RunScore]:
         kept, repeats = [], []
-        runs = grouped(zip(self.rows, trials, strict=True), lambda pair: pair[1].place)
+        runs = grouped(zip(self.rows, scores, strict=True), lambda pair: pair[1].place)
         for copies in runs.values():
             (row, first), *rest = sorted(copies, key=lambda pair: not pair[1].done)
             kept.append(first)
@@ -151,9 +157,9 @@ class _Table:
                     differing = listed(name for name in row if row[name] != other_row[name])
                     raise UsageError(
                         f"{self.path}, lines {row.line} and {other_row.line}: two scores for seed "
-                        f"{first.seed} of {' / '.join(first.condition[:3])} / {first.adapter}. "
-                        f"The rows differ in {differing}. Remove one, or tell them apart in a "
-                        "column named weights, fold or settings."
+                        f"{first.seed} of {' / '.join(first.condition[:3])} / "
+                        f"{first.adapter.label}. The rows differ in {differing}. Remove one, or "
+                        "tell them apart in a column named weights, fold or settings."
                     )
                 repeats.append(other_row.line)
         if repeats:
@@ -209,7 +215,7 @@ class _Table:
             raise self.error(row, column, "true or false")
         return truth
 
-    def _json(self, row: Row, column: str, convert: Callable[[Any], Any]) -> Any:
+    def _json(self, row: Row, column: str, convert: Callable[[Any], T]) -> T:
         try:
             return convert(json.loads(row[column]))
         except (ValueError, TypeError, AttributeError):
@@ -226,17 +232,17 @@ class _Table:
         return self._json(row, "confusion", lambda m: np.array(m, int).reshape(len(m), len(m)))
 
 
-def _with_fold_counts(trials: list[Trial]) -> list[Trial]:
+def _with_fold_counts(scores: list[RunScore]) -> list[RunScore]:
     """Expect of every cell all the folds that its dataset has in the table."""
-    datasets = grouped((t for t in trials if t.fold is not None), lambda t: t.condition.task)
-    counts = {task: len({trial.fold for trial in group}) for task, group in datasets.items()}
+    datasets = grouped((s for s in scores if s.fold is not None), lambda s: s.condition.task)
+    counts = {task: len({score.fold for score in group}) for task, group in datasets.items()}
 
-    def counted(trial: Trial) -> Trial:
-        if trial.fold is None:
-            return trial
-        settings: dict[str, Any] = dict(trial.condition.settings)
-        settings["folds"] = settings.get("folds") or counts[trial.condition.task]
-        condition = trial.condition._replace(settings=tuple(sorted(settings.items())))
-        return replace(trial, condition=condition)
+    def counted(score: RunScore) -> RunScore:
+        if score.fold is None:
+            return score
+        settings = dict(score.condition.settings)
+        settings["folds"] = settings.get("folds") or counts[score.condition.task]
+        condition = score.condition._replace(settings=tuple(sorted(settings.items())))
+        return replace(score, condition=condition)
 
-    return list(map(counted, trials))
+    return list(map(counted, scores))

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from eegadapt_cli.adapters.registry import adapter_label
-from eegadapt_cli.analysis.trials import Trial, trial_of
+from eegadapt_cli.analysis.run_scores import RunScore, score_run
 from eegadapt_cli.errors import EegadaptError, UsageError
-from eegadapt_cli.names import resolve, split_list
+from eegadapt_cli.names import expand, resolve
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.training.regimes import REGIMES
@@ -15,42 +16,40 @@ Names = str | Iterable[str] | None
 _READERS: dict[str, Callable[[str], str]] = {"adapter": adapter_label, "regime": REGIMES.resolve}
 
 
-def stored_trials(workspace: Workspace) -> list[Trial]:
-    """Return the workspace's runs, of which at least one is done."""
-    trials = [trial_of(run) for run in Runs(workspace).all()]
-    if not any(trial.done for trial in trials):
-        unfinished = f", and {len(trials)} that failed or are missing" if trials else ""
+def stored_scores(workspace: Workspace) -> list[RunScore]:
+    """Return the scores of the workspace's runs, of which at least one is done."""
+    scores = [score_run(run) for run in Runs(workspace).all()]
+    if not any(score.done for score in scores):
+        unfinished = f", and {len(scores)} that failed or are missing" if scores else ""
         raise EegadaptError(
             f"There are no finished runs in {workspace.root}{unfinished}. "
             "Run `eegadapt train` or `eegadapt demo` first, or give --workspace."
         )
-    return trials
+    return scores
 
 
-def selected(trials: Sequence[Trial], **filters: Names) -> list[Trial]:
-    """Keep the trials whose dataset, model, adapter or regime is among the names given."""
-    kept = list(trials)
-    for kind, names in filters.items():
-        typed = split_list(names)
-        if typed and [name.casefold() for name in typed] != ["all"]:
-            present = sorted({name for trial in trials for name in _names(trial, kind)})
-            wanted = {resolve(kind, _spelled(kind, name, present), present) for name in typed}
-            kept = [trial for trial in kept if wanted & _names(trial, kind)]
+def selected(scores: Sequence[RunScore], **filters: Names) -> list[RunScore]:
+    """Keep the scores whose dataset, model, adapter or regime is among the names given."""
+    kept = list(scores)
+    for kind, typed in filters.items():
+        present = sorted({name for score in scores for name in _names(score, kind)})
+        if wanted := set(expand(typed, partial(_present_name, kind, present), present)):
+            kept = [score for score in kept if wanted & _names(score, kind)]
     if not kept:
         raise UsageError("No run has all those names. Leave a filter out.")
     return kept
 
 
-def _spelled(kind: str, name: str, present: Sequence[str]) -> str:
-    """Return a name as `train` reads it. Another tool's table may have names of its own."""
+def _present_name(kind: str, present: Sequence[str], typed: str) -> str:
+    """Return the name in `present` that was typed. Another tool's table may have its own names."""
     read = _READERS.get(kind, str)
     with suppress(UsageError):
-        if name not in present and (canonical := read(name)) in present:
+        if typed not in present and (canonical := read(typed)) in present:
             return canonical
-    return name
+    return resolve(kind, typed, present)
 
 
-def _names(trial: Trial, kind: str) -> set[str]:
+def _names(score: RunScore, kind: str) -> set[str]:
     if kind == "adapter":
-        return {trial.adapter, trial.adapter.removesuffix("+bridge")}
-    return {getattr(trial.condition, kind)}
+        return {score.adapter.name, score.adapter.label}
+    return {getattr(score.condition, kind)}

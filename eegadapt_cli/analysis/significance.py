@@ -13,7 +13,7 @@ _MOST_ENUMERATED = 13  # up to here `scipy.stats.wilcoxon` counts sign patterns 
 
 
 @dataclass(frozen=True)
-class Paired:
+class PairedTest:
     """Two adapters compared on the seeds that both have. None where there is too little."""
 
     n_seeds: int
@@ -23,22 +23,22 @@ class Paired:
     cohens_d: float | None = None
 
 
-def paired(first: Mapping[int, float], second: Mapping[int, float]) -> Paired:
+def paired(first: Mapping[int, float], second: Mapping[int, float]) -> PairedTest:
     """Compare two sets of scores by seed. One pair shows no noise and is not tested."""
     seeds = sorted(first.keys() & second.keys())
     if not seeds:
-        return Paired(0)
+        return PairedTest(0)
     a, b = (np.array([scores[seed] for seed in seeds]) for scores in (first, second))
     noise = _noise(np.concatenate([a, b]))
     differences = np.sign(a - b) * snapped(np.abs(a - b), noise)
     counts = len(seeds), int(np.count_nonzero(differences))
     mean = float(differences.mean())
     if len(seeds) == 1:
-        return Paired(*counts, mean)
+        return PairedTest(*counts, mean)
     spread = float(np.sqrt((a.var(ddof=1) + b.var(ddof=1)) / 2))
     # Without any spread, a difference has no finite effect size.
     effect = mean / spread if spread > noise else None if differences.any() else 0.0
-    return Paired(*counts, mean, _signed_rank(differences), effect)
+    return PairedTest(*counts, mean, _signed_rank(differences), effect)
 
 
 def snapped(values: np.ndarray, noise: float) -> np.ndarray:

@@ -3,20 +3,33 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from scipy import stats
 
 from eegadapt_cli.analysis.cells import TIE
 from eegadapt_cli.analysis.metrics import mean_recall
-from eegadapt_cli.analysis.trials import Trial
+from eegadapt_cli.analysis.run_scores import RunScore
 
 RESAMPLES = 4000
 
+Interval = tuple[float, float]
+
+
+class SubjectDifference(TypedDict):
+    """One cell's score minus another's on the same test subjects, with its 95% interval."""
+
+    n_subjects: int
+    difference: float
+    interval: Interval | None
+    ahead: int  # how many subjects score higher in the first cell
+    behind: int
+    by_subject: dict[str, float]
+
 
 @dataclass(frozen=True, eq=False)
-class Subjects:
+class SubjectCounts:
     """A cell's correct and total windows (subjects, classes), summed over its seeds."""
 
     names: tuple[str, ...]
@@ -24,11 +37,11 @@ class Subjects:
     totals: np.ndarray
 
     @classmethod
-    def of(cls, trials: Iterable[Trial]) -> "Subjects | None":
-        """Return the counts of some trials, unless they come from a table."""
-        counts: dict[str, Any] = {}
-        for trial in trials:
-            for name, matrix in trial.subjects.items():
+    def of(cls, scores: Iterable[RunScore]) -> "SubjectCounts | None":
+        """Return the counts of some runs, unless they come from a table."""
+        counts: dict[str, np.ndarray] = {}
+        for score in scores:
+            for name, matrix in score.subjects.items():
                 counts[name] = counts.get(name, 0) + matrix
         if not counts:
             return None
@@ -47,11 +60,11 @@ class Subjects:
         return float(mean_recall(self.hits.sum(0), self.totals.sum(0)))
 
     @cached_property
-    def interval(self) -> tuple[float, float] | None:
+    def interval(self) -> Interval | None:
         """The 95% interval of the score."""
         return self._interval(self.score, self._resampled, lowest=0)
 
-    def minus(self, other: "Subjects") -> dict[str, Any] | None:
+    def minus(self, other: "SubjectCounts") -> SubjectDifference | None:
         """Return the difference to another cell, resampling the same subjects for both."""
         if self.names != other.names or not np.array_equal(self.totals > 0, other.totals > 0):
             return None
@@ -68,7 +81,7 @@ class Subjects:
 
     @cached_property
     def _strata(self) -> tuple[int, ...]:
-        """Where each person has one class, as in a diagnosis, each class is resampled apart."""
+        """The group within which each subject is resampled: their class, if they have only one."""
         has = self.totals > 0
         return tuple(has.argmax(1).tolist()) if (has.sum(1) == 1).all() else (0,) * len(has)
 
@@ -79,9 +92,7 @@ class Subjects:
         whole = totals.all(1)  # without one of the classes it would be another metric
         return mean_recall(hits[whole], totals[whole])
 
-    def _interval(
-        self, estimate: float, resampled: np.ndarray, lowest: float
-    ) -> tuple[float, float] | None:
+    def _interval(self, estimate: float, resampled: np.ndarray, lowest: float) -> Interval | None:
         """Return estimate ± t × the bootstrap's standard error, corrected for few subjects.
 
         The bootstrap's percentiles would be too narrow for the few subjects of an EEG study.

@@ -1,18 +1,17 @@
 """Which adapter and regime to use: by validation where there are runs, else by the paper."""
 
 import os
-from typing import Any
 
 from eegadapt_cli.analysis.cells import cells
-from eegadapt_cli.analysis.choice import choices
-from eegadapt_cli.analysis.guidelines import guideline
+from eegadapt_cli.analysis.guidelines import Guideline, guideline
+from eegadapt_cli.analysis.recommendations import Choice, choices
 from eegadapt_cli.analysis.selection import Names
 from eegadapt_cli.backbones.registry import MODELS, PAPER_MODELS
 from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.montage.cap import Cap, Channel
 from eegadapt_cli.montage.positions import load_montage
 from eegadapt_cli.montage.resolve import pick, resolve_labels
-from eegadapt_cli.names import split_list, squash
+from eegadapt_cli.names import expand, split_list, squash
 from eegadapt_cli.progress import notice
 from eegadapt_cli.store.preparing import ensure_dataset, stored_name
 from eegadapt_cli.store.runs import Runs
@@ -28,15 +27,39 @@ def recommend(
     montage: str | os.PathLike[str] | None = None,
     channels: Names = None,
     workspace: Location = None,
-) -> list[dict[str, Any]]:
-    """Return recommendations, each with its `source`: `validation` or `paper`.
+) -> list[Choice | Guideline]:
+    """Recommend an adapter and a regime for each model.
 
-    Runs say nothing about another cap, so `montage` and `channels` always get the paper's rules.
-    So does a model whose only runs are on simulated data or with random weights.
+    With runs, the best validation score decides. Runs say nothing about another cap, so `montage`
+    and `channels` always get the paper's rules. So does a model whose only runs are on simulated
+    data or with random weights.
+
+    Parameters
+    ----------
+    model, regime : str or list of str, optional
+        Consider only these, given as a list or as `"a,b"`. By default, those that have run, or
+        else the paper's.
+    dataset : str, optional
+        Use only this dataset's runs, and name only adapters that can run on its caps.
+    montage : str or path, optional
+        The cap, as the name of an MNE montage or a file of positions. Not with `dataset`.
+    channels : str or list of str, optional
+        The cap's channels, or those to keep of `dataset` or `montage`.
+    workspace : path, optional
+        The workspace. By default `$EEGADAPT_WORKSPACE`, or else `./eegadapt-workspace`.
+
+    Returns
+    -------
+    list of dict
+        What `eegadapt recommend --format json` prints. Each has `model`, `adapter`, `regime`,
+        `reason`, `notes` and `source`. If `source` is `"validation"`, it also has the `validation`
+        and `test` balanced accuracy from 0 to 1, its best `run`, and the rivals that are `worse`
+        or `indistinguishable`. If it is `"paper"`, it has `alternatives`.
     """
     place = Workspace.at(workspace)
-    models = [MODELS.resolve(name) for name in _named(model)]
-    regimes = [REGIMES.resolve(name) for name in _named(regime)]
+    # Empty lists filter nothing, which is what `all` means here.
+    models = expand(model, MODELS.resolve, everything=())
+    regimes = expand(regime, REGIMES.resolve, everything=())
     if dataset and montage:
         raise UsageError("A dataset has its positions already. Give --dataset or --montage.")
     stored = [] if montage or channels is not None else cells(Runs(place).all())
@@ -60,11 +83,7 @@ def recommend(
     if not found:
         unsettled = unsettled or list(PAPER_MODELS)
     caps = _caps(place, dataset, montage, channels) if unsettled else []
-    return found + [guideline(m, r, caps) for m in unsettled for r in _regimes(m, regimes)]
-
-
-def _named(names: Names) -> list[str]:
-    return [name for name in split_list(names) if name.casefold() != "all"]
+    return [*found, *(guideline(m, r, caps) for m in unsettled for r in _regimes(m, regimes))]
 
 
 def _regimes(model: str, asked: list[str]) -> list[str]:

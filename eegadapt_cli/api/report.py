@@ -4,8 +4,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from eegadapt_cli.analysis.selection import Names, selected, stored_trials
-from eegadapt_cli.analysis.study import Study
+from eegadapt_cli.analysis.results import Results
+from eegadapt_cli.analysis.selection import Names, selected, stored_scores
 from eegadapt_cli.analysis.summary import summarise
 from eegadapt_cli.atomic import write_text
 from eegadapt_cli.datasets.registry import PAPER_DATASETS
@@ -30,32 +30,51 @@ def report(
     regime: Names = None,
     workspace: Location = None,
 ) -> Path:
-    """Write a report in the format of `out`'s suffix, and return its path.
+    """Write the scores, controls, statistics and figures of a workspace to one report.
 
-    With `figures` (`pdf` or `svg`), each figure is also a file in the folder `NAME-figures`.
-    Markdown always has its figures there as SVG, and LaTeX as PDF.
+    Parameters
+    ----------
+    out : path
+        The file to write. Its suffix gives the format: `.html`, `.md`, `.tex` or `.csv`.
+    fdr : float
+        The false discovery rate over all comparisons, between 0 and 1.
+    figures : {"pdf", "svg"}, optional
+        Also save each figure in this format, in the folder `NAME-figures` beside the report.
+        Markdown always has its figures there as SVG, and LaTeX as PDF.
+    dataset, model, adapter, regime : str or list of str, optional
+        Keep only the runs with these names, given as a list or as `"a,b"`. A filter also narrows
+        the set of tests that the correction covers.
+    workspace : path, optional
+        The workspace. By default `$EEGADAPT_WORKSPACE`, or else `./eegadapt-workspace`.
+
+    Returns
+    -------
+    pathlib.Path
+        The path of the report.
     """
     path = Path(out).expanduser()
     if path.suffix.lower() not in _SUFFIXES or path.is_dir():
         raise UsageError(f"--out needs a file that ends in {', '.join(_SUFFIXES)}, not '{path}'.")
     figures = figures and resolve("figure format", figures, ("pdf", "svg"))
     place = Workspace.at(workspace)
-    trials = stored_trials(place)
-    study = Study(selected(trials, dataset=dataset, model=model, adapter=adapter, regime=regime))
-    summary = summarise(study, fdr)
+    scores = stored_scores(place)
+    results = Results(
+        selected(scores, dataset=dataset, model=model, adapter=adapter, regime=regime)
+    )
+    summary = summarise(results, fdr)
     text = None
     if path.suffix.lower() != ".csv" or figures:
         from eegadapt_cli.report.writing import written
 
-        text = written(study, summary, Runs(place), _paper_data(place, study), path, figures)
+        text = written(results, summary, Runs(place), _paper_data(place, results), path, figures)
     write_text(path, text or csv_text(summary["cells"]))
     return path
 
 
-def _paper_data(workspace: Workspace, study: Study) -> set[str]:
+def _paper_data(workspace: Workspace, results: Results) -> set[str]:
     """Return the ids of the datasets that have the paper's subjects, split and preprocessing."""
     ids = set()
-    for name, data_id in {(c.condition.dataset, c.condition.data_id) for c in study.scored}:
+    for name, data_id in {(c.condition.dataset, c.condition.data_id) for c in results.scored}:
         with suppress(EegadaptError):  # without its record, nothing vouches for a dataset
             if name in PAPER_DATASETS and load_dataset(workspace, name, data_id).paper:
                 ids.add(data_id)

@@ -2,12 +2,11 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
-from eegadapt_cli.analysis.score_table import read_trials
-from eegadapt_cli.analysis.selection import Names, selected, stored_trials
-from eegadapt_cli.analysis.study import Study
-from eegadapt_cli.analysis.summary import summarise
+from eegadapt_cli.analysis.results import Results
+from eegadapt_cli.analysis.score_table import read_scores
+from eegadapt_cli.analysis.selection import Names, selected, stored_scores
+from eegadapt_cli.analysis.summary import Summary, summarise
 from eegadapt_cli.store.workspace import Location, Workspace
 
 
@@ -20,11 +19,32 @@ def stats(
     adapter: Names = None,
     regime: Names = None,
     workspace: Location = None,
-) -> dict[str, Any]:
-    """Analyse the workspace's runs, or the CSV file `results`, as `stats --format json` does."""
+) -> Summary:
+    """Test which adapters differ, over seeds and over test subjects.
+
+    Parameters
+    ----------
+    fdr : float
+        The false discovery rate over all comparisons, between 0 and 1.
+    results : path, optional
+        A CSV file to analyse in place of the workspace. It has a row per run, and the columns
+        `dataset`, `model`, `adapter`, `regime`, `seed` and `balanced_accuracy`.
+    dataset, model, adapter, regime : str or list of str, optional
+        Keep only the runs with these names, given as a list or as `"a,b"`. A filter also narrows
+        the set of tests that the correction covers.
+    workspace : path, optional
+        The workspace. By default `$EEGADAPT_WORKSPACE`, or else `./eegadapt-workspace`.
+
+    Returns
+    -------
+    dict
+        What `eegadapt stats --format json` prints: `fdr`, and the lists `comparisons`, `friedman`,
+        `within_one_point`, `probe_vs_sft`, `controls`, `cells`, `gaps` and `notes`. Scores are
+        balanced accuracy from 0 to 1. `docs/statistics.md` describes each list.
+    """
     if results is None:
-        trials = stored_trials(Workspace.at(workspace))
+        scores = stored_scores(Workspace.at(workspace))
     else:
-        trials = read_trials(Path(results).expanduser())
-    trials = selected(trials, dataset=dataset, model=model, adapter=adapter, regime=regime)
-    return summarise(Study(trials), fdr)
+        scores = read_scores(Path(results).expanduser())
+    scores = selected(scores, dataset=dataset, model=model, adapter=adapter, regime=regime)
+    return summarise(Results(scores), fdr)

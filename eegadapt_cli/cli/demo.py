@@ -1,3 +1,5 @@
+"""`eegadapt demo`."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -35,4 +37,7 @@ def command(
     print_runs(runs, format)
     stop_if_failed(runs)
     written = report(out or Workspace.at(workspace).root / "demo.html", workspace=workspace)
-    (print_text if format is Format.table else notice)(f"\nReport: {written}")
+    if format is Format.table:
+        print_text(f"\nReport: {written}")
+    else:
+        notice(f"\nReport: {written}")

@@ -1,3 +1,5 @@
+"""`eegadapt eval`."""
+
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,7 +17,7 @@ from eegadapt_cli.cli.options import (
     prepared_names,
 )
 from eegadapt_cli.cli.output import print_data, print_table
-from eegadapt_cli.cli.results import by_dataset, print_footnotes, without_empty_columns
+from eegadapt_cli.cli.results import print_footnotes, table_title, without_empty_columns
 from eegadapt_cli.cli.train import print_runs
 
 if TYPE_CHECKING:
@@ -90,14 +92,14 @@ def _print_change(before: list["Run"], after: list["Run"], where: str) -> None:
 
     old_cells, new_cells = cells(before), cells(after)
     labels, new_labels = Labels(old_cells), Labels(new_cells)
-    entries = []
-    by_run = {trial.run.id: cell for cell in new_cells for trial in cell.trials if trial.run}
+    tables: dict[str, list[dict[str, str]]] = {}
+    by_run = {s.run.id: cell for cell in new_cells for s in cell.members if s.run}
     for old in old_cells:
-        new = next(by_run[t.run.id] for t in old.trials if t.run and t.run.id in by_run)
+        new = next(by_run[s.run.id] for s in old.members if s.run and s.run.id in by_run)
         seeds = [seed for seed in new.scores if seed in old.scores]  # compare like with like
         trained = sum(old.scores[seed] for seed in seeds) / len(seeds) if seeds else None
         entry = labels.row(old)
-        entry["shown"] = {
+        row = {
             "model": entry["model_label"],
             "regime": entry["regime"],
             "adapter": entry["adapter"],
@@ -107,11 +109,11 @@ def _print_change(before: list["Run"], after: list["Run"], where: str) -> None:
             "seeds": f"{len(new.seeds)}/{len(new.planned)}",
             "marks": new_labels.marks(new),
         }
-        entries.append(entry)
-    for title, members in by_dataset(entries).items():
+        tables.setdefault(table_title(entry), []).append(row)
+    for title, rows in tables.items():
         print_table(
-            without_empty_columns([entry["shown"] for entry in members]),
+            without_empty_columns(rows),
             title=f"{title}: balanced accuracy in %, as trained and on {where}",
             right=("trained", "now", "change", "seeds"),
         )
-    print_footnotes(entry["shown"]["marks"] for entry in entries)
+    print_footnotes(row["marks"] for rows in tables.values() for row in rows)

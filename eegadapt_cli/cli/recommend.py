@@ -1,6 +1,7 @@
 """`eegadapt recommend`."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from eegadapt_cli.cli.options import (
     ChannelsOption,
@@ -12,7 +13,11 @@ from eegadapt_cli.cli.options import (
     RegimeOption,
     WorkspaceOption,
 )
-from eegadapt_cli.cli.output import Row, print_data, print_table, print_text
+from eegadapt_cli.cli.output import print_data, print_table, print_text
+
+if TYPE_CHECKING:
+    from eegadapt_cli.analysis.guidelines import Guideline
+    from eegadapt_cli.analysis.recommendations import Choice
 
 
 def command(
@@ -52,7 +57,7 @@ def command(
             _print_rules(rules)
 
 
-def _print_choice(choice: Row) -> None:
+def _print_choice(choice: "Choice") -> None:
     from eegadapt_cli.analysis.labels import p_text, percent
 
     where = f"{choice['dataset_label']} / {choice['model_label']}"
@@ -81,7 +86,7 @@ def _print_choice(choice: Row) -> None:
     print_table(rows, right=("validation %", "p"))
 
 
-def _print_rules(rules: Sequence[Row]) -> None:
+def _print_rules(rules: Sequence["Guideline"]) -> None:
     notes = list(dict.fromkeys(note for rule in rules for note in rule["notes"]))
     rows = [
         {

@@ -1,12 +1,17 @@
 """The table of scores that `train`, `eval`, `demo` and `stats` print."""
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 from eegadapt_cli.cli.output import Row, print_table, print_text
+from eegadapt_cli.grouping import grouped
 
 if TYPE_CHECKING:
+    from eegadapt_cli.analysis.labels import CellRow, ConditionFields
     from eegadapt_cli.store.records import Run
+
+Entry = TypeVar("Entry", bound="ConditionFields")
+Scored = TypeVar("Scored", bound="CellRow")
 
 
 def print_cells(runs: Iterable["Run"]) -> None:
@@ -18,8 +23,10 @@ def print_cells(runs: Iterable["Run"]) -> None:
     print_scores(list(map(Labels(found).row, found)))
 
 
-def print_scores(cells: Sequence[Row]) -> None:
-    """Print rows of `Labels.row`, with any intervals, then what their marks mean."""
+def print_scores(
+    cells: Sequence[Scored], interval: Callable[[Scored], str] = lambda cell: ""
+) -> None:
+    """Print cells, then what their marks mean. `interval` writes a cell's range over subjects."""
     from eegadapt_cli.analysis.labels import percent, score_text
 
     for title, members in by_dataset(cells).items():
@@ -29,8 +36,7 @@ def print_scores(cells: Sequence[Row]) -> None:
                 "regime": cell["regime"],
                 "adapter": cell["adapter"],
                 "test %": score_text(cell),
-                "subjects": cell.get("interval_high")
-                and f"{percent(cell['interval_low'])}-{percent(cell['interval_high'])}",
+                "subjects": interval(cell),
                 "seeds": f"{cell['n_seeds']}/{cell['n_planned']}",
                 "marks": cell["marks"],
             }
@@ -52,16 +58,17 @@ def print_footnotes(marks: Iterable[str]) -> None:
         print_text(f"{mark}  {text}", "dim")
 
 
-def by_dataset(entries: Iterable[Row]) -> dict[str, list[Row]]:
-    """Group entries under titles that name dataset and settings, which keeps tables narrow."""
-    from eegadapt_cli.analysis.trials import settings_text
-    from eegadapt_cli.grouping import grouped
+def by_dataset(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+    """Group entries under the titles of their tables."""
+    return grouped(entries, table_title)
 
-    def title(entry: Row) -> str:
-        settings = settings_text(tuple(entry["settings"].items()))
-        return entry["dataset_label"] + (f" [{settings}]" if settings else "")
 
-    return grouped(entries, title)
+def table_title(entry: "ConditionFields") -> str:
+    """Name an entry's dataset and settings, which would make a table too wide as columns."""
+    from eegadapt_cli.analysis.run_scores import settings_text
+
+    settings = settings_text(tuple(entry["settings"].items()))
+    return entry["dataset_label"] + (f" [{settings}]" if settings else "")
 
 
 def without_empty_columns(rows: Sequence[Row]) -> list[Row]:

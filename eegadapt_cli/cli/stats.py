@@ -1,7 +1,7 @@
 """`eegadapt stats`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,8 +14,12 @@ from eegadapt_cli.cli.options import (
     RegimeOption,
     WorkspaceOption,
 )
-from eegadapt_cli.cli.output import Row, print_data, print_table, print_text
+from eegadapt_cli.cli.output import print_data, print_table, print_text
 from eegadapt_cli.cli.results import by_dataset, print_scores, without_empty_columns
+
+if TYPE_CHECKING:
+    from eegadapt_cli.analysis.comparisons import Comparison
+    from eegadapt_cli.analysis.summary import CellSummary, Summary
 
 FdrOption = Annotated[
     float, typer.Option("--fdr", metavar="RATE", help="False discovery rate over all comparisons.")
@@ -58,24 +62,36 @@ def command(
         workspace=workspace,
     )
     if not print_data(format, summary, map(_flat, summary["comparisons"])):
-        print_scores(summary["cells"])
+        print_scores(summary["cells"], _interval_text)
         _print_comparisons(summary)
         _print_findings(summary)
 
 
-def _flat(comparison: Row) -> Row:
-    subjects = comparison["subjects"] or {}
-    low, high = subjects.get("interval") or (None, None)
+def _interval_text(cell: "CellSummary") -> str:
+    from eegadapt_cli.analysis.labels import percent
+
+    low, high = cell["interval_low"], cell["interval_high"]
+    return f"{percent(low)}-{percent(high)}" if high else ""
+
+
+def _flat(comparison: "Comparison") -> dict[str, object]:
+    """Return a comparison as a row of CSV."""
+    subjects = comparison["subjects"]
+    low, high = _interval(comparison) or (None, None)
     return {
         **{key: value for key, value in comparison.items() if key != "subjects"},
         "notes": " ".join(comparison["notes"]),
-        "n_subjects": subjects.get("n_subjects"),
+        "n_subjects": subjects["n_subjects"] if subjects else None,
         "subject_interval_low": low,
         "subject_interval_high": high,
     }
 
 
-def _print_comparisons(summary: Row) -> None:
+def _interval(comparison: "Comparison") -> tuple[float, float] | None:
+    return comparison["subjects"]["interval"] if comparison["subjects"] else None
+
+
+def _print_comparisons(summary: "Summary") -> None:
     from eegadapt_cli.analysis import wording
     from eegadapt_cli.analysis.labels import p_text, points, span
 
@@ -87,9 +103,9 @@ def _print_comparisons(summary: Row) -> None:
                 "model\nregime": f"{entry['model_label']}\n{entry['regime']}",
                 "best\nrunner-up": f"{entry['best']}\n{entry['runner_up']}",
                 "points\nsubjects": f"{points(entry['difference'])}\n"
-                + span((entry["subjects"] or {}).get("interval"), points),
+                + span(_interval(entry), points),
                 "p\nadjusted": f"{p_text(entry['p'])}\n"
-                + "*" * entry["significant"]
+                + ("*" if entry["significant"] else "")
                 + p_text(entry["p_adjusted"]),
                 "d": wording.decimals(entry["cohens_d"]),
                 "note": wording.note_numbers(entry, notes),
@@ -110,7 +126,7 @@ def _print_comparisons(summary: Row) -> None:
         print_text(wording.INTERVALS)
 
 
-def _print_findings(summary: Row) -> None:
+def _print_findings(summary: "Summary") -> None:
     from eegadapt_cli.analysis import wording
 
     sections = {

@@ -1,7 +1,6 @@
 """Learning curves. They share one sheet, since a hundred Matplotlib axes take seconds to draw."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,9 +11,10 @@ from matplotlib.ticker import MaxNLocator
 from eegadapt_cli.analysis.cells import Cell, by_condition
 from eegadapt_cli.analysis.labels import Labels
 from eegadapt_cli.report.drawing import (
-    MUTED,
     RULE,
+    SMALL,
     WIDTH,
+    Palette,
     legend,
     legend_height,
     sheet,
@@ -22,10 +22,8 @@ from eegadapt_cli.report.drawing import (
 )
 from eegadapt_cli.store.records import Result
 
-_SMALL: dict[str, Any] = {"size": 7, "color": MUTED}
 
-
-def curves_figure(labels: Labels, cells: Sequence[Cell], palette: dict[str, str]) -> Figure | None:
+def curves_figure(labels: Labels, cells: Sequence[Cell], palette: Palette) -> Figure | None:
     """Draw training loss and validation score by epoch: two panels per condition."""
     results = {cell: result for cell in cells if (result := _median_run(cell))}
     conditions = by_condition(results)
@@ -47,7 +45,7 @@ def curves_figure(labels: Labels, cells: Sequence[Cell], palette: dict[str, str]
         }
         for side, (measure, curves) in enumerate(measures.items()):
             box = (left + side * (width / 2 - 0.1), top, width / 2 - 0.65, height - 0.8)
-            axes.text(box[0], top - 0.09, measure, **_SMALL)
+            axes.text(box[0], top - 0.09, measure, **SMALL)
             shades = [used[cell.adapter] for cell in rivals]
             _plot(axes, box, curves, [run.best_epoch or 0 for run in runs], shades)
     legend(figure, used)
@@ -74,17 +72,17 @@ def _plot(
     pad = max(0, 0.02 * values.max() + 1e-3 - np.ptp(values))  # so that noise looks flat
     levels = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(values.min() - pad, values.max() + pad)
 
-    def place(epochs: Any, values: Any) -> np.ndarray:
+    def place(epochs: Sequence[int], values: Sequence[float]) -> np.ndarray:
         xs = np.interp(epochs, (1, last), (left, left + width))
         return np.c_[xs, np.interp(values, (levels[0], levels[-1]), (top + height, top))]
 
     rules = [place((1, last), (level, level)) for level in levels]
-    lines = [place(np.arange(1, len(curve) + 1), curve) for curve in curves]
+    lines = [place(range(1, len(curve) + 1), curve) for curve in curves]
     axes.add_collection(LineCollection(rules, colors=RULE, linewidths=0.6), autolim=False)
     axes.add_collection(LineCollection(lines, colors=shades, linewidths=1.2), autolim=False)
     dots = np.array([line[epoch] for line, epoch in zip(lines, marked, strict=True)])
     axes.scatter(dots[:, 0], dots[:, 1], s=14, c=shades, linewidths=0, zorder=3)
     for level, rule in zip(levels, rules, strict=True):
-        axes.text(left - 0.07, rule[0, 1], f"{level:.4g}", ha="right", va="center", **_SMALL)
-    axes.text(left, top + height + 0.15, "1", ha="center", **_SMALL)
-    axes.text(left + width, top + height + 0.15, f"epoch {last}", ha="right", **_SMALL)
+        axes.text(left - 0.07, rule[0, 1], f"{level:.4g}", ha="right", va="center", **SMALL)
+    axes.text(left, top + height + 0.15, "1", ha="center", **SMALL)
+    axes.text(left + width, top + height + 0.15, f"epoch {last}", ha="right", **SMALL)

@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle
+from typing import TypedDict
 
 from matplotlib import style
 from matplotlib.axes import Axes
@@ -18,11 +19,23 @@ from matplotlib.lines import Line2D
 
 from eegadapt_cli.adapters.registry import PAPER_ADAPTERS
 from eegadapt_cli.analysis.cells import Cell
+from eegadapt_cli.analysis.run_scores import AdapterVariant
 from eegadapt_cli.progress import notice
 from eegadapt_cli.report.document import one_line
 
+Palette = dict[AdapterVariant, str]
+
+
+class TextStyle(TypedDict):
+    """Options of Matplotlib's `text`."""
+
+    size: float
+    color: str
+
+
 WIDTH = 9.0  # inches
 INK, MUTED, RULE = "#1d2430", "#667085", "#d9dee6"
+SMALL: TextStyle = {"size": 7, "color": MUTED}
 CHARACTER = 0.068  # inches that a letter of a label takes, on average
 # After the palettes of Okabe and Ito and of Tol, made for readers with colour blindness.
 _COLOURS = ("#3d9bd9", "#e69f00", "#009e73", "#cc79a7", "#332288")
@@ -55,12 +68,14 @@ def styled() -> Iterator[None]:
         yield
 
 
-def colours(cells: Sequence[Cell]) -> dict[str, str]:
+def colours(cells: Sequence[Cell]) -> Palette:
     """Give each adapter a colour. A bridge changes it only where both forms compete."""
     known = dict(zip(PAPER_ADAPTERS, _COLOURS, strict=True))
-    names = {cell.adapter: cell.adapter.removesuffix("+bridge") for cell in cells}
+    names = {cell.adapter: cell.adapter.name for cell in cells}
     ran = {(cell.condition, cell.adapter) for cell in cells}
-    names |= {adapter: adapter for where, adapter in ran if (where, names[adapter]) in ran}
+    for condition, adapter in ran:
+        if (condition, AdapterVariant(adapter.name)) in ran:
+            names[adapter] = adapter.label
     known |= zip(sorted(set(names.values()) - known.keys()), cycle(_MORE_COLOURS), strict=False)
     return {adapter: known[name] for adapter, name in names.items()}
 
@@ -98,16 +113,16 @@ def legend_height(entries: int) -> float:
     return 0.12 + 0.19 * -(-entries // 4)
 
 
-def legend(figure: Figure, palette: dict[str, str]) -> None:
+def legend(figure: Figure, palette: Palette) -> None:
     """Name the adapters' colours along the bottom, in `legend_height` inches."""
-    palette = {
-        adapter: colour
-        for adapter, colour in sorted(palette.items())
-        if not adapter.endswith("+bridge") or palette.get(adapter.removesuffix("+bridge")) != colour
-    }
+    entries = sorted(
+        (adapter.label, colour)
+        for adapter, colour in palette.items()
+        if not adapter.bridge or palette.get(AdapterVariant(adapter.name)) != colour
+    )
     figure.legend(
-        [Line2D([], [], color=colour, linewidth=3) for colour in palette.values()],
-        [short(adapter, 26) for adapter in palette],
+        [Line2D([], [], color=colour, linewidth=3) for _, colour in entries],
+        [short(label, 26) for label, _ in entries],
         loc="lower center",
         ncols=min(4, int(figure.get_figwidth() / 1.3)),
         frameon=False,

@@ -1,18 +1,16 @@
 """Figures of matrices: confusions, scores by subject, and adaptation matrices on the scalp."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from eegadapt_cli.report.drawing import CHARACTER, INK, MUTED, WIDTH, sheet, short, wrapped
+from eegadapt_cli.report.drawing import CHARACTER, INK, MUTED, SMALL, WIDTH, sheet, short, wrapped
 from eegadapt_cli.store.records import Mixing
 
 _TARGETS = ("Fp1", "F8", "C3", "Cz", "T8", "P3", "O2")  # spread over the head
-_SMALL: dict[str, Any] = {"size": 7, "color": MUTED}
 _MOST_NUMBERS = 250  # in one grid; more of them are neither legible nor quick to draw
 
 
@@ -37,10 +35,10 @@ def confusion_figure(matrices: Mapping[str, np.ndarray], classes: Sequence[str])
         for row in range(0, n, int(np.ceil(0.14 / step))):
             middle = (row + 0.5) * step
             axes.text(
-                left + middle, top + side + 0.05, str(row + 1), ha="center", va="top", **_SMALL
+                left + middle, top + side + 0.05, str(row + 1), ha="center", va="top", **SMALL
             )
             if index % across == 0:
-                axes.text(left - 0.06, top + middle, names[row], ha="right", va="center", **_SMALL)
+                axes.text(left - 0.06, top + middle, names[row], ha="right", va="center", **SMALL)
     return figure
 
 
@@ -61,11 +59,11 @@ def subjects_figure(scores: Mapping[str, Mapping[str, float]]) -> Figure:
         axes.text(margin - 0.06, top + 0.22 * (row + 0.5), title, ha="right", va="center")
     for column in range(0, len(names), int(np.ceil(0.12 / step))):
         x = margin + step * (column + 0.5)
-        axes.text(x, top - 0.05, names[column], rotation=90, ha="center", va="bottom", **_SMALL)
+        axes.text(x, top - 0.05, names[column], rotation=90, ha="center", va="bottom", **SMALL)
     left, bottom = margin - 1.0, top + 0.22 * len(scores) + 0.18
     _grid(axes, left, bottom, 0.1, 0.1, np.linspace(0, 1, 10)[None], np.zeros((1, 10), bool))
-    axes.text(left - 0.05, bottom + 0.05, "0", ha="right", va="center", **_SMALL)
-    axes.text(left + 1.05, bottom + 0.05, "100%", va="center", **_SMALL)
+    axes.text(left - 0.05, bottom + 0.05, "0", ha="right", va="center", **SMALL)
+    axes.text(left + 1.05, bottom + 0.05, "100%", va="center", **SMALL)
     return figure
 
 
@@ -73,7 +71,7 @@ def _title(axes: Axes, left: float, bottom: float, title: str, inches: float) ->
     """Write a title's first line in bold, above its second."""
     first, _, second = title.partition("\n")
     axes.text(left, bottom - 0.14, wrapped(first, inches), weight="bold", size=7.5, va="bottom")
-    axes.text(left, bottom, short(second, int(inches / CHARACTER)), va="bottom", **_SMALL)
+    axes.text(left, bottom, short(second, int(inches / CHARACTER)), va="bottom", **SMALL)
 
 
 def _grid(

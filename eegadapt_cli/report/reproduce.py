@@ -4,32 +4,41 @@ import shlex
 from collections.abc import Sequence
 
 from eegadapt_cli.analysis.cells import Cell
-from eegadapt_cli.analysis.study import Study
+from eegadapt_cli.analysis.metrics import SettingValue
+from eegadapt_cli.analysis.results import Results
 from eegadapt_cli.grouping import grouped
 from eegadapt_cli.report.document import Block, Commands, Part, Table
 
 
-def reproduction(study: Study, fdr: float) -> list[Block]:
+def reproduction(results: Results, fdr: float) -> list[Block]:
     """List the commands, software, weights and data behind the runs."""
-    runs = [run for cell in study.scored for run in cell.runs]
-    results = [(run, run.result) for run in runs if run.result]
-    commands = train_commands(study.cells)
+    runs = [run for cell in results.scored for run in cell.runs]
+    finished = [(run, run.result) for run in runs if run.result]
+    commands = train_commands(results.cells)
     software = grouped(
-        (pair for _, result in results for pair in result.versions.items()), lambda pair: pair[0]
+        (pair for _, result in finished for pair in result.versions.items()), lambda pair: pair[0]
     )
     facts = {name: {version for _, version in pairs} for name, pairs in software.items()}
-    facts["device"] = {result.device for _, result in results}
-    facts["precision"] = {result.precision for _, result in results}
-    for run, result in results:
+    facts["device"] = {result.device for _, result in finished}
+    facts["precision"] = {result.precision for _, result in finished}
+    for run, result in finished:
         facts.setdefault(f"data: {run.spec.dataset}", set()).add(run.data_id)
         if result.encoder_sha256:
             name = f"SHA-256: {run.spec.model} ({run.spec.weights})"
             facts.setdefault(name, set()).add(result.encoder_sha256)
     table = Table([{"Item": name, "Value": ", ".join(sorted(facts[name]))} for name in facts])
     lines = [*commands, f"eegadapt report --fdr {fdr:g} --out report.html"]
-    return [
+    advice = (
         "Prepare each dataset as before; the workspace's datasets folder records its files, "
-        "labels, split and preprocessing. Then run these commands.",
+        "labels, split and preprocessing. Then run these commands."
+    )
+    if any(run.spec.outdated_code() for run in runs):
+        advice += (
+            " The runs with a “code” setting were computed by another version of eegadapt or of a "
+            "plug-in, so this one may give other scores."
+        )
+    return [
+        advice,
         Part("Commands", [Commands(lines)], folded=len(lines) > 12),
         Part("Software, data and weights", [table], folded=True),
     ]
@@ -41,7 +50,7 @@ def train_commands(cells: Sequence[Cell]) -> list[str]:
     for options, members in grouped(cells, _options).items():
         regimes = grouped(members, lambda cell: cell.condition.regime)
         for regime, rivals in regimes.items():
-            adapters = ",".join(cell.adapter.removesuffix("+bridge") for cell in rivals)
+            adapters = ",".join(dict.fromkeys(cell.adapter.name for cell in rivals))
             grids.setdefault((options, adapters), []).append(regime)
     return [
         f"eegadapt train {shlex.join(options[:4])} --adapter {shlex.quote(adapters)} "
@@ -51,15 +60,23 @@ def train_commands(cells: Sequence[Cell]) -> list[str]:
 
 
 def _options(cell: Cell) -> tuple[str, ...]:
-    condition = cell.condition
-    values = {"dataset": condition.dataset, "model": condition.model, "seeds": cell.planned[-1] + 1}
-    if cell.weights not in ("hub", "none"):
-        values["weights"] = cell.weights
-    values |= condition.settings
-    for part in str(values.pop("search", "")).split():
-        name, _, candidates = part.partition("=")
-        values[name] = candidates.replace("|", ",")
-    words = [
-        w for name, value in values.items() for w in (f"--{name.replace('_', '-')}", str(value))
-    ]
-    return (*words, *["--bridge"] * cell.adapter.endswith("+bridge"))
+    """Return the options of `train` but for adapter and regime, with dataset and model first."""
+    spec = next(score.run.spec for score in cell.members if score.run)
+    values: dict[str, SettingValue] = {
+        "dataset": spec.dataset,
+        "model": spec.model,
+        "seeds": cell.planned[-1] + 1,
+    }
+    if spec.weights.kind in ("random", "file"):
+        values["weights"] = str(spec.weights)
+    for name, value in cell.condition.settings:
+        if name not in ("search", "code"):  # `train` has no such options
+            values[name] = value
+    for name, candidates in spec.search:
+        values[name] = ",".join(map(str, candidates))
+    words = []
+    for name, value in values.items():
+        words += [f"--{name.replace('_', '-')}", str(value)]
+    if spec.bridge:
+        words.append("--bridge")
+    return tuple(words)

@@ -1,17 +1,17 @@
-"""From a study to the text of a report and the files of its figures."""
+"""From results to the text of a report and the files of its figures."""
 
 import re
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
-from eegadapt_cli.analysis.study import Study
+from eegadapt_cli.analysis.results import Results
+from eegadapt_cli.analysis.summary import Summary
 from eegadapt_cli.atomic import new_file
 from eegadapt_cli.identity import digest
 from eegadapt_cli.progress import notice, track
-from eegadapt_cli.report.content import Content
 from eegadapt_cli.report.document import Document, Figure, slug
 from eegadapt_cli.report.drawing import saved, styled
+from eegadapt_cli.report.sections import ReportBuilder
 from eegadapt_cli.report.to_html import to_html
 from eegadapt_cli.report.to_latex import to_latex
 from eegadapt_cli.report.to_markdown import to_markdown
@@ -19,8 +19,8 @@ from eegadapt_cli.store.runs import Runs
 
 
 def written(
-    study: Study,
-    summary: dict[str, Any],
+    results: Results,
+    summary: Summary,
     store: Runs,
     paper_data: Collection[str],
     path: Path,
@@ -28,7 +28,7 @@ def written(
 ) -> str | None:
     """Save the figures that belong beside `path`, and return its text, unless it is a table."""
     with styled(), track("Drawing the report"):
-        document = Content(study, summary, store, paper_data).document()
+        document = ReportBuilder(results, summary, store, paper_data).document()
         suffix = path.suffix.lower()
         linked = {".md": "svg", ".tex": "pdf"}.get(suffix)
         files = {kind: _save(document, path, kind) for kind in {linked, figures} if kind}

@@ -1,33 +1,9 @@
-import numpy as np
 import pytest
 from made_runs import exact, made, seeds
-from sklearn import metrics as sk
 
 from eegadapt_cli.analysis import metrics
 from eegadapt_cli.analysis.cells import cells
 from eegadapt_cli.cli.results import print_cells
-from eegadapt_cli.store.save_run import confusions
-
-
-@pytest.mark.filterwarnings("ignore:y_pred contains classes")
-@pytest.mark.parametrize("seed", range(8))
-def test_metrics_equal_scikit_learn(seed):
-    generator = np.random.default_rng(seed)
-    labels = generator.choice([0, 1, 3], 60, p=[0.6, 0.3, 0.1])
-    predicted = np.where(
-        generator.random(60) < 0.5, labels, generator.integers(0, 3 + seed % 2, 60)
-    )
-    counts = np.array(confusions(np.zeros(60, int), labels, np.eye(5)[predicted])["0"])
-    assert (counts == sk.confusion_matrix(labels, predicted, labels=range(5))).all()
-    assert [metrics.balanced_accuracy(counts), metrics.macro_f1(counts), metrics.kappa(counts)] == (
-        pytest.approx(
-            [
-                sk.balanced_accuracy_score(labels, predicted),
-                sk.f1_score(labels, predicted, average="macro"),
-                sk.cohen_kappa_score(labels, predicted),
-            ]
-        )
-    )
 
 
 @pytest.mark.parametrize(
@@ -38,6 +14,7 @@ def test_metrics_equal_scikit_learn(seed):
         {"data_id": "new"},
         {"epochs": 3},
         {"bridge": True},
+        {"code": [("training", "0")]},
     ],
 )
 def test_runs_that_differ_are_never_pooled(other):

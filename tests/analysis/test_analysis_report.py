@@ -195,6 +195,25 @@ def test_the_commands_to_reproduce_are_ones_that_train_takes(cli, report):
     assert {name: given[name] for name in wanted} == wanted
 
 
+def test_outdated_code_is_no_option_and_hides_no_published_figure(cli, report):
+    prepare_as(cli, "physionet", True)
+    sft = {"dataset": "physionet", "regime": "sft"}
+    old = {"code": [("training", "0")], **sft}
+    store(
+        cli.workspace,
+        [made(0.7, **old), made(0.6, **sft), made(0.5, model="bendr", adapter="conv1d", **old)],
+    )
+    text = report("report.md")
+    assert re.findall("^eegadapt train (.*)", text, re.MULTILINE) == [
+        "--dataset physionet --model bendr --adapter conv1d --regime sft --seeds 1",
+        "--dataset physionet --model cbramod --adapter ssi --regime sft --seeds 1",
+    ]
+    assert "another version of eegadapt" in text
+    section = text[text.index("## Best per model") :].split("\n## ")[0]
+    rows = Page(MarkdownIt().enable("table").render(section)).rows
+    assert {row[1]: row[6] for row in rows if row} == {"bendr": "50.0", "cbramod": "60.0"}
+
+
 def test_wrong_requests(cli, tmp_path):
     assert ".html, .md, .tex, .csv" in cli.error("report", "--out", tmp_path / "r.docx", code=2)
     assert "pdf, svg" in cli.error("report", "--figures", "gif", code=2)

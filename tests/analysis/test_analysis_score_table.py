@@ -72,11 +72,24 @@ def test_an_ambiguous_table_is_refused(read, text, message):
     assert message in read(text, code=2)
 
 
-@pytest.mark.parametrize("column", ["weights", "lr", "settings"])
+@pytest.mark.parametrize("column", ["weights", "lr", "revision", "settings"])
 def test_a_column_that_parts_runs_keeps_them_apart(read, column):
     rows = [f"{row},{value}" for value in (1, 2) for row in table().splitlines()[1:]]
     found = read("\n".join([f"{HEADER},{column}", *rows]))
     assert [entry["n_seeds"] for entry in found["comparisons"]] == [6, 6]
+
+
+@pytest.mark.parametrize("column", ["precision", "code", "kind", "file"])
+def test_a_column_that_may_mean_something_else_parts_no_runs(read, column):
+    rows = [f"{row},{number}" for number, row in enumerate(table().splitlines()[1:])]
+    assert read("\n".join([f"{HEADER},{column}", *rows])) == read(table())
+
+
+@pytest.mark.parametrize("name", ["ssi", "ours"])
+def test_a_bridge_in_the_name_or_in_a_column(read, name):
+    rows = [f"d,m,{name}+bridge,probe,0,0.5,", f"d,m,{name},probe,1,0.7,yes"]
+    (cell,) = read("\n".join([f"{HEADER},bridge", *rows]))["cells"]
+    assert (cell["adapter"], cell["n_seeds"]) == (f"{name}+bridge", 2)
 
 
 def test_a_cell_that_lacks_a_fold_has_no_score(read):
@@ -92,6 +105,7 @@ def test_our_own_csv_gives_what_the_workspace_gives(cli, read):
         runs += seeds(scores, adapter=adapter, input_id=adapter)
         runs += seeds(scores, adapter=adapter, epochs=3, weights="random", dataset="=1+1")
         runs += seeds(scores[:2], adapter=adapter, data_id="older", bridge=adapter == "ssi")
+        runs += seeds(scores[:2], adapter=adapter, code=[("training", "0")])
         for lr, fold in ((0.1, 0), (0.1, 1), (0.2, 0), (0.2, 1)):
             search = {"lr": lr, "search": [("lr", (0.1, 0.2))], "folds": 2, "fold": fold}
             test = exact(scores[fold] + lr, "abc" if fold else "d")
@@ -105,4 +119,4 @@ def test_our_own_csv_gives_what_the_workspace_gives(cli, read):
     for key in ("comparisons", "cells"):
         for ours, theirs in zip(direct[key], reread[key], strict=True):
             assert {name for name in ours if ours[name] != theirs[name]} <= needs_subjects
-    assert len(direct["comparisons"]) == 4
+    assert len(direct["comparisons"]) == 5

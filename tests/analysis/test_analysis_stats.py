@@ -9,17 +9,17 @@ import pytest
 from made_runs import drawn, exact, made, seeds, store
 from scipy import stats
 
+from eegadapt_cli.analysis.results import Results
+from eegadapt_cli.analysis.run_scores import score_run
 from eegadapt_cli.analysis.significance import paired
-from eegadapt_cli.analysis.study import Study
 from eegadapt_cli.analysis.summary import summarise
-from eegadapt_cli.analysis.trials import trial_of
 
 ADAPTERS = ("conv1d", "native", "omneeg", "ssi")
 SIX = np.array([0.600, 0.611, 0.623, 0.636, 0.650, 0.665])
 
 
 def analysed(*groups):
-    return summarise(Study(map(trial_of, itertools.chain(*groups))), 0.05)
+    return summarise(Results(map(score_run, itertools.chain(*groups))), 0.05)
 
 
 def by_seed(values):
@@ -206,8 +206,8 @@ def test_intervals_of_six_subjects_cover_the_truth(per_subject):
         counts = np.array([[[a, 30 - a], [30 - b, b]] for a, b in hits])
         if per_subject:
             counts[:3, 0] = counts[3:, 1] = 0
-        study = Study([trial_of(made(test=dict(zip("abcdef", counts.tolist(), strict=True))))])
-        low, high = study.interval(study.cells[0])
+        results = Results([score_run(made(test=dict(zip("abcdef", counts.tolist(), strict=True))))])
+        low, high = results.interval(results.cells[0])
         covered.append(low <= 0.7 <= high)
     assert 0.91 <= np.mean(covered) <= 0.985
 
@@ -262,6 +262,20 @@ def test_formats_filters_and_errors(cli):
     assert "*0.0312" in table and "1 of 1 test significant" in table
     assert "Did you mean 'luna'" in cli.error("stats", "--model", "lunar", code=2)
     assert "between 0 and 1" in cli.error("stats", "--fdr", 5, code=2)
+
+
+@pytest.mark.parametrize(
+    ("typed", "kept"),
+    [
+        ("ALL", ["omneeg", "ssi", "ssi+bridge"]),
+        ("ssi,all", ["omneeg", "ssi", "ssi+bridge"]),
+        ("SSI", ["ssi", "ssi+bridge"]),
+        ("SSI+Bridge", ["ssi+bridge"]),
+    ],
+)
+def test_the_adapter_filter(cli, typed, kept):
+    store(cli.workspace, [made(), made(bridge=True), made(adapter="omneeg")])
+    assert [cell["adapter"] for cell in cli.json("stats", "--adapter", typed)["cells"]] == kept
 
 
 def test_nothing_imports_torch(cli, tmp_path):

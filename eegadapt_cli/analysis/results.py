@@ -1,47 +1,54 @@
 """A set of cells, with what every analysis of them needs."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from eegadapt_cli.analysis.cells import Cell, by_condition, cells_of, distinct
 from eegadapt_cli.analysis.labels import Labels
-from eegadapt_cli.analysis.subjects import Subjects
-from eegadapt_cli.analysis.trials import Condition, Trial, settings_text
+from eegadapt_cli.analysis.run_scores import Condition, RunScore, settings_text
+from eegadapt_cli.analysis.subjects import Interval, SubjectCounts, SubjectDifference
 from eegadapt_cli.grouping import grouped
 
 # Each model has its own values of these, so they part models only from variants of themselves.
 _MODEL_SETTINGS = ("sfreq", "scaling", "revision")
 
 
-class Study:
+class Results:
     """Cells, their names, their counts per subject, and which of them may be summed up together."""
 
-    def __init__(self, trials: Iterable[Trial]) -> None:
-        self.cells = cells_of(trials)
+    def __init__(self, scores: Iterable[RunScore]) -> None:
+        self.cells = cells_of(scores)
         self.labels = Labels(self.cells)
         self.scored = [cell for cell in self.cells if cell.seeds]
         self.ranked = distinct(self.cells)
         self.subjects = {
-            cell: counts for cell in self.scored if (counts := Subjects.of(cell.chosen))
+            cell: counts for cell in self.scored if (counts := SubjectCounts.of(cell.chosen))
         }
         self.groups = self._groups()
 
-    def interval(self, cell: Cell) -> tuple[float, float] | None:
+    def interval(self, cell: Cell) -> Interval | None:
         """The 95% interval of a cell's score over test subjects, where they are known."""
         return self.subjects[cell].interval if cell in self.subjects else None
 
-    def over_subjects(self, first: Cell, second: Cell) -> dict[str, Any] | None:
+    def over_subjects(self, first: Cell, second: Cell) -> SubjectDifference | None:
         """The paired difference of two cells over test subjects, where they are known."""
         if first in self.subjects and second in self.subjects:
             return self.subjects[first].minus(self.subjects[second])
         return None
 
-    def over_shared_seeds(self, first: Cell, second: Cell) -> dict[str, Any] | None:
-        """The same from the seeds that both cells have, to go with a test paired by seed."""
+    def difference_interval(self, first: Cell, second: Cell) -> Interval | None:
+        """The 95% interval of that difference."""
+        difference = self.over_subjects(first, second)
+        return difference["interval"] if difference else None
+
+    def over_shared_seeds(self, first: Cell, second: Cell) -> SubjectDifference | None:
+        """The difference over subjects on the seeds that both cells have, as their test uses."""
         shared = first.seeds.keys() & second.seeds.keys()
         if not shared or first.seeds.keys() == second.seeds.keys():
             return self.over_subjects(first, second)
-        a, b = (Subjects.of(t for t in c.chosen if t.seed in shared) for c in (first, second))
+        a, b = (
+            SubjectCounts.of(score for score in cell.chosen if score.seed in shared)
+            for cell in (first, second)
+        )
         return a.minus(b) if a and b else None
 
     def _groups(self) -> dict[Condition, str]:
@@ -68,7 +75,7 @@ class Study:
         dataset = self.labels.dataset(condition)
         kinds = {"hub": "pretrained", "none": "baselines", "random": "random weights"}
         return _joined(
-            kinds.get(weights or cell.weights, weights and f"weights {weights}"),
+            kinds.get(weights or cell.weights_label, weights and f"weights {weights}"),
             "simulated data" if cell.simulated else "",
             "" if dataset == condition.dataset else dataset,
             _settings(condition, own=False),

@@ -1,14 +1,28 @@
 """One run as the statistics see it, whether it comes from the workspace or from a table."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from eegadapt_cli.analysis.metrics import balanced_accuracy, subject_confusions
+from eegadapt_cli.analysis.metrics import SettingValue, balanced_accuracy, subject_confusions
+from eegadapt_cli.backbones.sources import WeightSource
 from eegadapt_cli.store.records import Run
 
-Settings = tuple[tuple[str, Any], ...]
+Settings = tuple[tuple[str, SettingValue], ...]
+
+
+@dataclass(frozen=True)
+class AdapterVariant:
+    """An adapter, with or without a bridge. The two compete as different adapters."""
+
+    name: str
+    bridge: bool = False
+
+    @property
+    def label(self) -> str:
+        """The name that tables show, such as `ssi+bridge`."""
+        return f"{self.name}+bridge" if self.bridge else self.name
 
 
 class Condition(NamedTuple):
@@ -22,19 +36,19 @@ class Condition(NamedTuple):
     settings: Settings
 
     @property
-    def task(self) -> tuple[str, str, int | None]:
-        """Equal for conditions that were validated and tested on the same windows."""
+    def task(self) -> tuple[str, str, SettingValue]:
+        """The data and folds. Conditions that share them were scored on the same windows."""
         return (self.dataset, self.data_id, dict(self.settings).get("folds"))
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class RunScore:
     """A run's place in the grid and what it scored. A table may lack the optional parts."""
 
     condition: Condition
-    adapter: str
+    adapter: AdapterVariant
     seed: int
-    weights: str
+    weights: WeightSource | None  # None where a table does not say
     status: str
     score: float | None
     validation: float | None = None
@@ -48,26 +62,35 @@ class Trial:
 
     @property
     def place(self) -> tuple[object, ...]:
-        """Equal for two records of one run."""
+        """The run's place in the grid, which two records of one run share."""
         return (self.condition, self.adapter, self.seed, self.fold, self.candidate)
+
+    @property
+    def weights_kind(self) -> str | None:
+        return self.weights.kind if self.weights else None
+
+    @property
+    def weights_label(self) -> str:
+        """The weights as tables show them: `hub`, `random`, `none` or a file."""
+        return str(self.weights) if self.weights else ""
 
     @property
     def done(self) -> bool:
         return self.status == "done"
 
 
-def trial_of(run: Run) -> Trial:
-    """Return the trial of a stored run."""
+def score_run(run: Run) -> RunScore:
+    """Return the place and scores of a stored run."""
     spec = run.spec
     settings = tuple(sorted(spec.settings().items()))
     result = run.result if run.status == "done" else None
     subjects = subject_confusions(result) if result else {}
     counts = np.sum(list(subjects.values()), 0) if result else None
-    return Trial(
+    return RunScore(
         Condition(spec.dataset, spec.model, spec.regime, run.data_id, run.weights_id, settings),
-        spec.adapter_label,
+        AdapterVariant(spec.adapter, spec.bridge),
         spec.seed,
-        str(spec.weights),
+        spec.weights,
         run.status,
         score=None if counts is None else balanced_accuracy(counts),
         validation=result.val_balanced_accuracy if result else None,

@@ -1,13 +1,37 @@
 """Negative transfer: where fine-tuning scores below the frozen probe."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import TypedDict
 
 from eegadapt_cli.analysis.cells import POINT, Cell
-from eegadapt_cli.analysis.study import Study
+from eegadapt_cli.analysis.results import Results
+from eegadapt_cli.analysis.subjects import Interval
 from eegadapt_cli.grouping import grouped
 
 FINE_TUNING = ("sft", "lp-ft", "lora", "dora")
+
+
+class ProbeSftPair(TypedDict):
+    """The test scores of two cells that differ only in regime. `difference` is SFT minus probe."""
+
+    dataset: str
+    model: str
+    adapter: str
+    probe: float
+    sft: float
+    difference: float
+    sft_lower: bool
+    interval: Interval | None
+
+
+class ProbeVsSft(TypedDict):
+    """How often SFT is more than 1 point below the probe, within one group."""
+
+    group: str
+    n_pairs: int
+    n_sft_lower: int
+    share: float
+    pairs: list[ProbeSftPair]
 
 
 def probe_pairs(cells: Sequence[Cell], regimes: Collection[str]) -> list[tuple[Cell, Cell]]:
@@ -21,25 +45,25 @@ def probe_pairs(cells: Sequence[Cell], regimes: Collection[str]) -> list[tuple[C
     return list(pairs.values())
 
 
-def probe_vs_sft(study: Study) -> list[dict[str, Any]]:
+def probe_vs_sft(results: Results) -> list[ProbeVsSft]:
     """Count the pairs in which SFT is more than 1 point below the probe."""
-    pairs = probe_pairs(study.cells, ["sft"])
-    summaries = []
-    for group, members in grouped(pairs, lambda pair: study.groups[pair[0].condition]).items():
-        rows = [
+    pairs = probe_pairs(results.cells, ["sft"])
+    summaries: list[ProbeVsSft] = []
+    for group, members in grouped(pairs, lambda pair: results.groups[pair[0].condition]).items():
+        rows: list[ProbeSftPair] = [
             {
-                "dataset": study.labels.dataset(probe.condition),
+                "dataset": results.labels.dataset(probe.condition),
                 "model": probe.condition.model,
-                "adapter": probe.adapter,
+                "adapter": probe.adapter.label,
                 "probe": probe.mean,
                 "sft": sft.mean,
                 "difference": sft.mean - probe.mean,
                 "sft_lower": probe.mean - sft.mean > POINT,
-                "interval": (study.over_subjects(sft, probe) or {}).get("interval"),
+                "interval": results.difference_interval(sft, probe),
             }
             for probe, sft in members
         ]
-        lower = sum(bool(row["sft_lower"]) for row in rows)
+        lower = sum(row["sft_lower"] for row in rows)
         summaries.append(
             {
                 "group": group,

@@ -1,16 +1,16 @@
 """What a report says, section by section."""
 
 from collections.abc import Callable, Collection, Sequence
-from typing import Any
 
 from eegadapt_cli import __version__
 from eegadapt_cli.analysis import wording
 from eegadapt_cli.analysis.cells import Cell, best_on_validation, by_condition
 from eegadapt_cli.analysis.labels import MARKS, counted, footnotes
-from eegadapt_cli.analysis.study import Study
+from eegadapt_cli.analysis.results import Results
+from eegadapt_cli.analysis.summary import Summary
 from eegadapt_cli.grouping import grouped
 from eegadapt_cli.progress import notice
-from eegadapt_cli.report import curve_figures, findings, matrix_figures, score_figures
+from eegadapt_cli.report import curve_figures, matrix_figures, result_tables, score_figures
 from eegadapt_cli.report.document import Block, Document, Figure, Items, Part
 from eegadapt_cli.report.drawing import colours
 from eegadapt_cli.report.reproduce import reproduction
@@ -19,39 +19,42 @@ from eegadapt_cli.store.runs import MIXING, DamagedRun, Runs
 _FEW = 10  # cells of a dataset that are all drawn in detail; of more, one per condition
 
 
-class Content:
-    """Builds the document of a study. `paper_data` has the ids of datasets as in the paper."""
+class ReportBuilder:
+    """The builder of a report. `paper_data` has the ids of datasets prepared as in the paper."""
 
     def __init__(
-        self, study: Study, summary: dict[str, Any], store: Runs, paper_data: Collection[str]
+        self, results: Results, summary: Summary, store: Runs, paper_data: Collection[str]
     ) -> None:
-        self.study, self.summary, self.store, self.paper_data = study, summary, store, paper_data
-        self.labels = study.labels
-        self.palette = colours(study.cells)
-        datasets = grouped(study.cells, lambda cell: self.labels.dataset(cell.condition))
+        self.results = results
+        self.summary = summary
+        self.store = store
+        self.paper_data = paper_data
+        self.labels = results.labels
+        self.palette = colours(results.cells)
+        datasets = grouped(results.cells, lambda cell: self.labels.dataset(cell.condition))
         self.datasets = {n: cells for n, cells in datasets.items() if any(c.seeds for c in cells)}
 
     def document(self) -> Document:
         sections = {
             "Scores": self._scores(),
-            "Does the model help?": findings.control_blocks(self.summary),
-            "Best per model": findings.best_blocks(self.study, self.paper_data),
+            "Does the model help?": result_tables.control_blocks(self.summary),
+            "Best per model": result_tables.best_blocks(self.results, self.paper_data),
             "Probe against SFT": self._transfer(),
-            "Significance": findings.significance_blocks(self.summary),
+            "Significance": result_tables.significance_blocks(self.summary),
             "Learning curves": self._per_dataset(self._curves),
             "Confusion matrices": self._per_dataset(self._confusions),
             "Subjects": self._per_dataset(self._subjects),
             "Adaptation matrices": self._per_dataset(self._scalps),
             "Gaps and notes": self._gaps(),
-            "Reproduce": reproduction(self.study, self.summary["fdr"]),
+            "Reproduce": reproduction(self.results, self.summary["fdr"]),
         }
         filled = {title: blocks for title, blocks in sections.items() if blocks}
         return Document("Channel adaptation report", self._lead(), filled)
 
     def _lead(self) -> list[Block]:
-        cells = self.study.cells
+        cells = self.results.cells
         sizes = {
-            "finished run": sum(trial.done for cell in cells for trial in cell.trials),
+            "finished run": sum(score.done for cell in cells for score in cell.members),
             "cell": len(cells),
             "dataset": len({cell.condition.dataset for cell in cells}),
             "model": len({cell.condition.model for cell in cells}),
@@ -73,10 +76,10 @@ class Content:
             "move with other people. The dashed line is chance, and ★ marks the best adapter."
         ]
         for name, members in rows.items():
-            table = findings.scores_table(members)
-            shown: list[Block] = [Part("Table", [table], folded=len(self.study.cells) > 30)]
+            table = result_tables.scores_table(members)
+            shown: list[Block] = [Part("Table", [table], folded=len(self.results.cells) > 30)]
             if cells := self.datasets.get(name):
-                drawing = score_figures.seeds_figure(self.study, cells, self.palette)
+                drawing = score_figures.seeds_figure(self.results, cells, self.palette)
                 caption = self._caption(f"Test scores of every seed on {name}.", cells)
                 shown.insert(0, Figure(f"seeds {name}", caption, drawing))
             blocks.append(Part(name, shown))
@@ -90,7 +93,9 @@ class Content:
             drawing = score_figures.transfer_figure(pairs, self.palette)
             caption = f"Test scores ({entry['group']}). A dot is one dataset, model and adapter."
             blocks.append(Figure(f"probe sft {entry['group']}", caption, drawing))
-            blocks.append(Part("Pairs", [findings.transfer_table(pairs)], folded=len(pairs) > 12))
+            blocks.append(
+                Part("Pairs", [result_tables.transfer_table(pairs)], folded=len(pairs) > 12)
+            )
         return blocks
 
     def _per_dataset(self, draw: Callable[[str, list[Cell]], Figure | None]) -> list[Block]:
@@ -104,8 +109,9 @@ class Content:
             f"Training loss and validation balanced accuracy by epoch on {name}, for each cell's "
             "median run on validation. The dot is the epoch that was tested."
         )
-        simulated = f" {MARKS['s']}" * cells[0].simulated
-        return Figure(f"curves {name}", caption + simulated, drawing) if drawing else None
+        if cells[0].simulated:
+            caption += f" {MARKS['s']}"
+        return Figure(f"curves {name}", caption, drawing) if drawing else None
 
     def _confusions(self, name: str, cells: list[Cell]) -> Figure:
         shown, which = self._detailed(cells)
@@ -120,7 +126,7 @@ class Content:
 
     def _subjects(self, name: str, cells: list[Cell]) -> Figure:
         shown, which = self._detailed(cells)
-        scores = {self._title(cell): self.study.subjects[cell].scores for cell in shown}
+        scores = {self._title(cell): self.results.subjects[cell].scores for cell in shown}
         caption = (
             f"Each test subject's score on {name}, over all seeds and the classes that the "
             f"subject has.{which}"
@@ -130,8 +136,8 @@ class Content:
 
     def _scalps(self, name: str, cells: list[Cell]) -> Figure | None:
         mixings, shown = {}, []
-        for adapter, rivals in grouped(cells, lambda cell: cell.adapter).items():
-            cell = best_on_validation([c for c in rivals if c.weights != "none"] or rivals)
+        for adapter, rivals in grouped(cells, lambda cell: cell.adapter.label).items():
+            cell = best_on_validation([c for c in rivals if not c.baseline] or rivals)
             run = cell.runs[0]
             if run.result and MIXING in run.result.files:
                 title = f"{adapter} {self._marks(cell)}\n{self.labels.model(cell.condition)}"
@@ -169,7 +175,7 @@ class Content:
 
     def _title(self, cell: Cell) -> str:
         model, regime = self.labels.model(cell.condition), self.labels.regime(cell.condition)
-        return f"{model}, {regime}\n{cell.adapter} {self._marks(cell)}".strip()
+        return f"{model}, {regime}\n{cell.adapter.label} {self._marks(cell)}".strip()
 
     def _caption(self, text: str, cells: Sequence[Cell]) -> str:
         notes = footnotes(map(self.labels.marks, cells))

@@ -1,31 +1,36 @@
 """The report's tables: scores, controls, each model's best, and significance."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
 
 from eegadapt_cli.analysis import wording
 from eegadapt_cli.analysis.cells import TIE, Cell, best_on_test, by_model
+from eegadapt_cli.analysis.comparisons import Comparison
+from eegadapt_cli.analysis.controls import ControlCheck
 from eegadapt_cli.analysis.labels import footnotes, p_text, percent, points, score_text, span
+from eegadapt_cli.analysis.negative_transfer import ProbeSftPair
 from eegadapt_cli.analysis.published import INCOMPARABLE, PAPER, PROTOCOL, published
-from eegadapt_cli.analysis.study import Study
+from eegadapt_cli.analysis.ranks import FriedmanTest
+from eegadapt_cli.analysis.results import Results
+from eegadapt_cli.analysis.subjects import SubjectDifference
+from eegadapt_cli.analysis.summary import CellSummary, Summary
 from eegadapt_cli.grouping import grouped
 from eegadapt_cli.report.document import Block, Items, Part, Table, Value
 
-Entry = dict[str, Any]
 Row = dict[str, str | Value]
 
 _VERDICTS = {"better": "▲ ", "worse": "▼ ", "unclear": ""}
 _CONTROLS = ("chance", "random weights", "eegnet", "tangent")
 
 
-def scores_table(cells: Sequence[Entry]) -> Table:
+def scores_table(cells: Sequence[CellSummary]) -> Table:
     """List one dataset's cells, with the best of each condition in bold."""
     rows: list[Row] = []
     for rivals in grouped(cells, wording.place).values():
         means = [cell["mean"] for cell in rivals if cell["mean"] is not None]
         for cell in rivals:
             best = len(means) > 1 and (cell["mean"] or 0) >= max(means) - TIE
-            interval = cell["interval_high"] and (cell["interval_low"], cell["interval_high"])
+            low, high = cell["interval_low"], cell["interval_high"]
+            interval = (low, high) if low is not None and high else None
             chosen = "; ".join(cell["chosen_in_search"])
             rows.append(
                 {
@@ -43,7 +48,7 @@ def scores_table(cells: Sequence[Entry]) -> Table:
     return Table(rows, list(rows[0])[3:], footnotes(cell["marks"] for cell in cells))
 
 
-def control_blocks(summary: Entry) -> list[Block]:
+def control_blocks(summary: Summary) -> list[Block]:
     """Set each model against chance, its untrained self and the baselines."""
     entries = summary["controls"]
     if not entries:
@@ -58,7 +63,7 @@ def control_blocks(summary: Entry) -> list[Block]:
         against = [control for entry in members for control in entry["against"]]
         names = sorted({control["control"] for control in against}, key=_control_order)
         rows = [_control_row(entry, names) for entry in members]
-        marks = footnotes(entry["marks"] for entry in (*members, *against))
+        marks = footnotes([*(e["marks"] for e in members), *(lead["marks"] for lead in against)])
         blocks.append(Part(dataset, [Table(rows, list(rows[0])[2:], marks)]))
     present = {control["control"] for entry in entries for control in entry["against"]}
     if all(entry["weights"] == "random" for entry in entries):
@@ -73,7 +78,7 @@ def _control_order(name: str) -> tuple[int, str]:
     return (*_CONTROLS, name).index(name), name
 
 
-def _control_row(entry: Entry, names: Sequence[str]) -> Row:
+def _control_row(entry: ControlCheck, names: Sequence[str]) -> Row:
     row: Row = {
         "Model": Value(entry["model_label"], detail=entry["regime_label"]),
         "Adapter": Value(entry["adapter"], entry["marks"]),
@@ -92,20 +97,19 @@ def _control_row(entry: Entry, names: Sequence[str]) -> Row:
     return row
 
 
-def best_blocks(study: Study, paper_data: Collection[str]) -> list[Block]:
+def best_blocks(results: Results, paper_data: Collection[str]) -> list[Block]:
     """Give each model's best test score, beside the published one where that is comparable."""
-    rows, bests = [], []
-    for cells in by_model(study.scored):
+    rows: list[Row] = []
+    for cells in by_model(results.scored):
         best = best_on_test(cells)
-        bests.append(best)
         rows.append(
             {
-                "Dataset": study.labels.dataset(best.condition),
-                "Model": study.labels.model(best.condition),
-                "Adapter": best.adapter,
-                "Regime": study.labels.regime(best.condition),
-                "Our best": _scored(study, best),
-                **(_beside_paper(study, cells) if best.condition.data_id in paper_data else {}),
+                "Dataset": results.labels.dataset(best.condition),
+                "Model": results.labels.model(best.condition),
+                "Adapter": best.adapter.label,
+                "Regime": results.labels.regime(best.condition),
+                "Our best": _scored(results, best),
+                **(_beside_paper(results, cells) if best.condition.data_id in paper_data else {}),
             }
         )
     values = [value for row in rows for value in row.values() if isinstance(value, Value)]
@@ -131,12 +135,12 @@ def best_blocks(study: Study, paper_data: Collection[str]) -> list[Block]:
     ]
 
 
-def _scored(study: Study, cell: Cell) -> Value:
-    row = study.labels.row(cell)
+def _scored(results: Results, cell: Cell) -> Value:
+    row = results.labels.row(cell)
     return Value(score_text(row), row["marks"])
 
 
-def _beside_paper(study: Study, cells: Sequence[Cell]) -> Row:
+def _beside_paper(results: Results, cells: Sequence[Cell]) -> Row:
     found = published(cells)
     if found is None:
         return {}
@@ -145,12 +149,12 @@ def _beside_paper(study: Study, cells: Sequence[Cell]) -> Row:
     score, ours, name = found
     return {
         "Paper's best": Value(percent(score), detail=name),
-        "Ours in that cell": _scored(study, ours) if ours else "not run",
+        "Ours in that cell": _scored(results, ours) if ours else "not run",
         "Difference": points(ours.mean - score if ours else None),
     }
 
 
-def transfer_table(pairs: Sequence[Entry]) -> Table:
+def transfer_table(pairs: Sequence[ProbeSftPair]) -> Table:
     """List probe and SFT pairs, the largest loss first."""
     rows: list[Row] = [
         {
@@ -168,7 +172,7 @@ def transfer_table(pairs: Sequence[Entry]) -> Table:
     return Table(rows, list(rows[0])[3:])
 
 
-def significance_blocks(summary: Entry) -> list[Block]:
+def significance_blocks(summary: Summary) -> list[Block]:
     """Give the pairwise tests, Friedman's test and the shares near the best."""
     blocks: list[Block] = [wording.significance_text(summary)]
     datasets = grouped(summary["comparisons"], lambda entry: entry["dataset_label"])
@@ -180,7 +184,7 @@ def significance_blocks(summary: Entry) -> list[Block]:
     return blocks
 
 
-def _friedman_table(tests: Sequence[Entry]) -> Table:
+def _friedman_table(tests: Sequence[FriedmanTest]) -> Table:
     rows: list[Row] = [
         {
             "Regime": Value(test["regime"], detail=test["group"]),
@@ -196,7 +200,7 @@ def _friedman_table(tests: Sequence[Entry]) -> Table:
     return Table(rows, ("Blocks", "χ²", "p"))
 
 
-def _comparison_table(entries: Sequence[Entry]) -> Table:
+def _comparison_table(entries: Sequence[Comparison]) -> Table:
     numbers = wording.numbered_notes(entries)
     rows: list[Row] = [
         {
@@ -209,7 +213,9 @@ def _comparison_table(entries: Sequence[Entry]) -> Table:
             "Seeds": str(entry["n_seeds"]),
             "p": p_text(entry["p"]),
             "Adjusted p": Value(
-                p_text(entry["p_adjusted"]), "*" * entry["significant"], bold=entry["significant"]
+                p_text(entry["p_adjusted"]),
+                "*" if entry["significant"] else "",
+                bold=entry["significant"],
             ),
             "d": wording.decimals(entry["cohens_d"]),
             **({"Notes": wording.note_numbers(entry, numbers)} if numbers else {}),
@@ -223,6 +229,6 @@ def _comparison_table(entries: Sequence[Entry]) -> Table:
     return Table(rows, list(rows[0])[3:], notes)
 
 
-def _lead(subjects: Entry | None) -> Value:
+def _lead(subjects: SubjectDifference | None) -> Value:
     detail = f"ahead in {subjects['ahead']} of {subjects['n_subjects']}" if subjects else ""
     return Value(wording.difference_text(subjects), detail=detail)
