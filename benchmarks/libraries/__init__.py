@@ -1,0 +1,1 @@
+"""Our own code beside the library that could replace it."""
