@@ -85,6 +85,11 @@ class FittedAdapter:
     def target(self) -> Cap:
         return self.builder.target
 
+    def refusal(self, caps: Sequence[Cap]) -> str | None:
+        """Return why recordings with these caps cannot be adapted, or None."""
+        judged = self.builder.training_caps if self.recipe.first.keeps_cap else caps
+        return self.recipe.refusal(self.backbone, judged)
+
     def store(self, cap: Cap) -> None:
         """Keep the steps for a cap that do not depend on a person's signal."""
         if not self.recipe.first.fitted:
@@ -110,8 +115,7 @@ class FittedAdapter:
         windows. `cache` is where to keep such matrices, and the version of the adapters' code.
         """
         recipe, caps = self.recipe, windows.caps
-        judged = self.builder.training_caps if recipe.first.keeps_cap else caps
-        if reason := recipe.refusal(self.backbone, judged):
+        if reason := self.refusal(caps):
             raise UsageError(reason)
         keys = [(r.subject if recipe.per_subject else None, r.cap) for r in windows.recordings]
         if recipe.per_subject:

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -25,6 +25,36 @@ from eegadapt_cli.cache.entries import Cache
 from eegadapt_cli.store.workspace import Location, Workspace
 
 
+class CapRow(TypedDict):
+    """One cap's matrices, and which of the target's electrodes it reaches."""
+
+    cap: int
+    channels: int
+    bad: list[str]
+    recordings: int
+    matrices: int
+    rank: int
+    gain: float
+    measured: list[str]
+    interpolated: list[str]
+    far: list[str]
+
+
+class AdapterDescription(TypedDict):
+    dataset: str
+    adapter: str
+    model: str | None
+    reference: str
+    learned: bool
+    per_subject: bool
+    recentres: bool
+    shape: list[int]
+    source: list[str]
+    target: list[str]
+    caps: list[CapRow]
+    arrays: dict[str, np.ndarray]
+
+
 def adapt(
     dataset: str,
     adapter: str,
@@ -33,11 +63,28 @@ def adapt(
     reference: str = "average",
     out: str | os.PathLike[str] | None = None,
     workspace: Location = None,
-) -> dict[str, Any]:
-    """Describe an adapter's matrices. `arrays` in the result holds what `out` (.npz) stores.
+) -> AdapterDescription:
+    """Build and describe an adapter's matrices for a dataset.
 
-    The target is the 10-20 set unless `model` names another. A learned adapter gives the fixed
-    part that its training starts from.
+    Parameters
+    ----------
+    dataset : str
+        A prepared or built-in dataset.
+    adapter : str
+        Its name. A learned adapter gives the fixed part that its training starts from.
+    model : str, optional
+        Whose electrodes are the target. By default the 19 of the 10-20 system.
+    reference : {"average", "recorded"}
+    out : path, optional
+        An `.npz` file for the arrays.
+    workspace : path, optional
+        By default `$EEGADAPT_WORKSPACE`, else `./eegadapt-workspace`.
+
+    Returns
+    -------
+    dict
+        A description, with a row per cap under `caps`. Under `arrays` is what `out` stores:
+        `matrix` of shape (targets, sources), or (groups, targets, sources), and their names.
     """
     recipe = Recipe.parse(adapter, reference=reference)
     model = MODELS.resolve(model) if model else None
@@ -54,15 +101,13 @@ def adapt(
     if recipe.per_subject:
         windows = dataset_windows(store, data, sfreq)
     else:  # the caps are enough
-        unread = Computed((0,), tuple)
-        caps_only = (RecordingWindows(each.name, each.cap, unread, ()) for each in data.recordings)
-        windows = Windows(tuple(caps_only), sfreq)
+        windows = Windows.of_caps((each.cap for each in data.recordings), sfreq)
     cache = Cache(store.cache, "matrices"), code_version(model or "", recipe.name)
     built = fitted.adapt(windows, cache=cache)
     arrays = _arrays(built, fitted.target, data)
     if out is not None:
         with new_file(Path(out).expanduser()) as temporary, temporary.open("wb") as file:
-            np.savez(file, **arrays)
+            np.savez(file, allow_pickle=False, **arrays)
     return {
         "dataset": data.name,
         "adapter": recipe.name,
@@ -84,7 +129,7 @@ def _cap_numbers(built: Adaptation) -> list[int]:
     return [caps.index(cap) + 1 for _, cap in built.groups]
 
 
-def _arrays(built: Adaptation, target: Cap, data: Dataset) -> dict[str, Any]:
+def _arrays(built: Adaptation, target: Cap, data: Dataset) -> dict[str, np.ndarray]:
     """Lay the matrices over one list of sources; a channel that a cap lacks has a zero column."""
     channels = sorted((c for _, cap in built.groups for c in cap.channels), key=canonical)
     columns = {name: at for at, name in enumerate(dict.fromkeys(c.name for c in channels))}
@@ -109,22 +154,24 @@ def _arrays(built: Adaptation, target: Cap, data: Dataset) -> dict[str, Any]:
     }
 
 
-def _cap_rows(built: Adaptation, target: Cap) -> list[dict[str, Any]]:
+def _cap_rows(built: Adaptation, target: Cap) -> list[CapRow]:
     numbers, rows = np.array(_cap_numbers(built)), []
     placed = all(channel.position for channel in target.channels)
     for number in range(1, numbers.max() + 1):
         (groups,) = np.nonzero(numbers == number)
         cap, matrices = built.groups[groups[0]][1], built.matrices[groups]
-        rows.append(
-            {
-                "cap": number,
-                "channels": len(cap.channels),
-                "bad": [channel.name for channel in cap.bad],
-                "recordings": int(np.isin(built.group, groups).sum()),
-                "matrices": len(groups),
-                "rank": int(np.linalg.matrix_rank(matrices, rtol=1e-9).min()),
-                "gain": float(np.linalg.norm(matrices, axis=2).max()),
-                **by_status(coverage(cap, target) if placed else []),
-            }
+        sites = by_status(coverage(cap, target) if placed else [])
+        row = CapRow(
+            cap=number,
+            channels=len(cap.channels),
+            bad=[channel.name for channel in cap.bad],
+            recordings=int(np.isin(built.group, groups).sum()),
+            matrices=len(groups),
+            rank=int(np.linalg.matrix_rank(matrices, rtol=1e-9).min()),
+            gain=float(np.linalg.norm(matrices, axis=2).max()),
+            measured=sites["measured"],
+            interpolated=sites["interpolated"],
+            far=sites["far"],
         )
+        rows.append(row)
     return rows

@@ -3,14 +3,18 @@
 from pathlib import Path
 from typing import Any
 
-from eegadapt_cli.analysis.metrics import run_row
+from eegadapt_cli.analysis.run_rows import RunRow, run_row
 from eegadapt_cli.analysis.selection import Names, selected
-from eegadapt_cli.analysis.trials import trial_of
+from eegadapt_cli.analysis.run_scores import score_run
 from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.names import split_list, squash
 from eegadapt_cli.store.records import Run
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.workspace import Location, Workspace
+
+
+class RescoredRow(RunRow):
+    trained_balanced_accuracy: float | None
 
 
 def evaluate(
@@ -20,16 +24,33 @@ def evaluate(
     device: str = "auto",
     workspace: Location = None,
     **filters: Any,
-) -> list[dict[str, Any]]:
-    """Return a row per stored run that fits the `filters`, which `stored_runs` lists.
+) -> list[RunRow] | list[RescoredRow]:
+    """Return the test scores of stored runs: the command `eval`.
 
-    With `keep_channels` or `on` (a prepared dataset), the scores are for those channels or that
-    dataset's test subjects, and `trained_balanced_accuracy` is the run's stored score.
+    Parameters
+    ----------
+    keep_channels : str or list of str, optional
+        Score on these channels alone.
+    on : str, optional
+        Score on the test subjects of this prepared dataset.
+    device : str
+        `auto`, `cpu`, `cuda` or `cuda:N`.
+    workspace : path, optional
+        By default `$EEGADAPT_WORKSPACE`, else `./eegadapt-workspace`.
+    **filters
+        `dataset`, `model`, `adapter`, `regime`, `seeds`, `weights`, `reference`, `epochs` and
+        `bridge` choose among the runs.
+
+    Returns
+    -------
+    list of dict
+        A row per run, as `train` gives it. With `keep_channels` or `on`, the scores are the new
+        ones, and `trained_balanced_accuracy` is the stored one.
     """
     runs = stored_runs(workspace, **filters)
     if keep_channels is None and on is None:
         return list(map(run_row, runs))
-    return transfer_rows(runs, rescored(runs, keep_channels, on, device, workspace))
+    return rescored_rows(runs, rescored(runs, keep_channels, on, device, workspace))
 
 
 def stored_runs(
@@ -47,17 +68,17 @@ def stored_runs(
 ) -> list[Run]:
     """Return the runs with these names and settings, failed and missing ones too."""
     place = Workspace.at(workspace)
-    trials = list(map(trial_of, Runs(place).all()))
-    if not trials:
+    scores = list(map(score_run, Runs(place).all()))
+    if not scores:
         raise EegadaptError(
             f"There are no runs in {place.root}. Run `eegadapt train` first, or give --workspace."
         )
-    named = selected(trials, dataset=dataset, model=model, adapter=adapter, regime=regime)
+    named = selected(scores, dataset=dataset, model=model, adapter=adapter, regime=regime)
     sources = {s for w in split_list(weights) for s in (squash(w), str(Path(w).absolute()))}
     settings = {"reference": reference and reference.lower(), "epochs": epochs, "bridge": bridge}
     runs = [
         run
-        for run in (trial.run for trial in named if trial.run)
+        for run in (score.run for score in named if score.run)
         if (seeds is None or run.spec.seed < seeds)
         and (not sources or str(run.spec.weights) in sources)
         and all(value in (None, getattr(run.spec, key)) for key, value in settings.items())
@@ -81,8 +102,8 @@ def rescored(
     return rescore(Runs(place), runs, keep, other, device)
 
 
-def transfer_rows(before: list[Run], after: list[Run]) -> list[dict[str, Any]]:
+def rescored_rows(before: list[Run], after: list[Run]) -> list[RescoredRow]:
     return [
-        run_row(new) | {"trained_balanced_accuracy": run_row(old)["balanced_accuracy"]}
+        {**run_row(new), "trained_balanced_accuracy": run_row(old)["balanced_accuracy"]}
         for old, new in zip(before, after, strict=True)
     ]

@@ -1,21 +1,48 @@
-"""A trained model as one file that runs without eegadapt."""
+"""A trained model as one file: safetensors for eegadapt, or ONNX for any runtime."""
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 from eegadapt_cli import __version__
-from eegadapt_cli.adapters.adaptation import Signals
-from eegadapt_cli.backbones.registry import MODELS
-from eegadapt_cli.preprocessing.streaming import open_windows
 from eegadapt_cli.errors import UsageError, require_extra
-from eegadapt_cli.study.lookup import find_run
+from eegadapt_cli.model.model_file import SUFFIX
 from eegadapt_cli.montage.cap import Cap
+from eegadapt_cli.preprocessing.streaming import open_windows
 from eegadapt_cli.progress import notice, track
 from eegadapt_cli.store.records import Run
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.workspace import Location, Workspace
-from eegadapt_cli.model.config import Blueprint, read_blueprint
+from eegadapt_cli.study.lookup import find_run
+
+if TYPE_CHECKING:
+    from eegadapt_cli.model.trained import TrainedModel
+
+
+class ModelDescription(TypedDict):
+    """What a model takes and gives, and where it came from."""
+
+    channels: list[str]
+    sfreq: float
+    n_times: int
+    unit: str
+    band: list[float | None]
+    notch: list[float]
+    classes: list[str]
+    targets: list[str]
+    balanced_accuracy: float | None
+    run: str
+    cell: str
+    weights: str
+    simulated: bool
+    licence: str | None
+    sharing: str | None
+    eegadapt: str
+
+
+class Exported(ModelDescription):
+    file: str
+    difference: NotRequired[float]  # ONNX: from the run's probabilities, on random windows
 
 
 def export(
@@ -25,66 +52,94 @@ def export(
     like: Any = None,
     montage: str | PathLike[str] | None = None,
     workspace: Location = None,
-) -> dict[str, Any]:
-    """Write a run as ONNX, for its training cap or that of the recording `like`.
+) -> Exported:
+    """Write a run as one file.
 
-    Returns the file's metadata, with `file` and `difference`: how far the file's probabilities
-    were from the run's in a check on random windows.
+    Parameters
+    ----------
+    run : str
+        A run id or a cell.
+    out : path
+        A `.safetensors` file holds the whole model, for `predict` and `load_model`. An `.onnx`
+        file takes preprocessed windows of one cap, and runs without eegadapt.
+    like : path, mne.io.Raw or mne.Epochs, optional
+        A recording whose cap the ONNX file takes, or whose matrix the model file holds too.
+    montage : str or path, optional
+        Positions for `like`.
+    workspace : path, optional
+        By default `$EEGADAPT_WORKSPACE`, else `./eegadapt-workspace`.
+
+    Returns
+    -------
+    dict
+        The model's `channels`, `sfreq` in Hz, `classes`, `balanced_accuracy`, `licence` and
+        more, with `file`.
     """
-    for module in ("onnx", "onnxscript", "onnxruntime"):
-        require_extra(module, "onnx", "export")
     path = Path(out).expanduser()
-    if path.suffix.lower() != ".onnx":
-        raise UsageError(f"export writes ONNX. End --out with .onnx, not '{path.name}'.")
+    onnx = path.suffix.lower() == ".onnx"
+    if not onnx and path.suffix.lower() != SUFFIX:
+        raise UsageError(f"End --out with {SUFFIX} or .onnx, not '{path.name}'.")
+    for module in ("onnx", "onnxscript", "onnxruntime") if onnx else ():
+        require_extra(module, "onnx", "An ONNX file")
     stored = Runs(Workspace.at(workspace))
     record = find_run(stored, run)
-    blueprint = read_blueprint(stored, record)
-    if like is not None:
-        cap = open_windows(like, blueprint.preprocessing, blueprint.sfreq, montage=montage).cap
-    elif len(blueprint.home) == 1:
-        cap = blueprint.recorded[0]
-    else:
-        raise UsageError(
-            f"This run was trained on {len(blueprint.home)} caps. Choose one with --like FILE."
-        )
 
+    from eegadapt_cli.store.trained import load_run
+
+    with track("Exporting"):
+        model = load_run(stored, record)
+        model.card.tell_controls()
+        config = model.config
+        if like is not None:
+            cap = open_windows(like, config.preprocessing, config.sfreq, montage=montage).cap
+        else:
+            cap = model.cap if onnx else config.caps[0]
+        description = _describe(record, model, cap)
+        exported: Exported = {**description, "file": str(path)}
+        if onnx:
+            exported["difference"] = _write_onnx(model, cap, description, path)
+        else:
+            if reason := model.adapter.refusal([cap]):
+                raise UsageError(reason)
+            model.adapter.store(cap)
+            model.save(path)
+    if model.card.sharing:
+        notice(f"Licence of the weights: {model.card.licence}. {model.card.sharing}")
+    return exported
+
+
+def _write_onnx(model: "TrainedModel", cap: Cap, description: ModelDescription, out: Path) -> float:
     from eegadapt_cli.model.onnx_file import write_onnx
-    from eegadapt_cli.store.trained import Trained, tell_controls
-    from eegadapt_cli.training.hardware import computing, device_named
 
-    tell_controls(record)
-    about = _metadata(record, blueprint, cap)
-    with computing(), track("Exporting"):
-        model = Trained(stored, [record], device_named("cpu"))
-        personal = model.recipe.per_subject
-        matrix = None if personal else model.matrices([Signals("", cap, tuple)])[0]
-        difference = write_onnx(model, matrix, (len(cap.channels), about["n_times"]), about, path)
+    personal = model.adapter.recipe.per_subject
+    matrix = None if personal else model.cap_matrix(cap)
+    shape = (len(cap.channels), description["n_times"])
+    difference = write_onnx(model, matrix, shape, description, out)
     if personal:
         notice(
             "The file's second input is the person's matrix. "
-            f"`eegadapt predict {record.id} FILE --save-matrix FILE.npz` writes it."
+            f"`eegadapt predict {model.card.run} FILE --save-matrix FILE.npz` writes it."
         )
-    if about["sharing"]:
-        notice(f"Licence of the weights: {about['licence']}. {about['sharing']}")
-    return about | {"file": str(path), "difference": difference}
+    return difference
 
 
-def _metadata(run: Run, blueprint: Blueprint, cap: Cap) -> dict[str, Any]:
-    checkpoint = None if run.spec.weights == "random" else MODELS[run.spec.model].checkpoint
+def _describe(run: Run, model: "TrainedModel", cap: Cap) -> ModelDescription:
+    config, card = model.config, model.card
     return {
         "channels": list(cap.names),
-        "sfreq": blueprint.sfreq,
-        "n_times": round(blueprint.preprocessing.window * blueprint.sfreq),
+        "sfreq": config.sfreq,
+        "n_times": round(config.preprocessing.window * config.sfreq),
         "unit": "V",
-        "band": list(blueprint.preprocessing.band),
-        "notch": list(blueprint.preprocessing.notch),
-        "classes": list(blueprint.classes),
-        "targets": list(blueprint.target.names),
+        "band": list(config.preprocessing.band),
+        "notch": list(config.preprocessing.notch),
+        "classes": list(model.classes),
+        "targets": list(config.target.names),
+        "balanced_accuracy": card.balanced_accuracy,
         "run": run.id,
         "cell": run.spec.cell,
-        "weights": run.weights_id,
-        "simulated": run.simulated,
-        "licence": checkpoint and checkpoint.licence,
-        "sharing": checkpoint and checkpoint.sharing,
+        "weights": card.weights,
+        "simulated": card.simulated,
+        "licence": card.licence,
+        "sharing": card.sharing,
         "eegadapt": __version__,
     }

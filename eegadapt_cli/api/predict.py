@@ -1,27 +1,39 @@
-"""Class probabilities for new recordings."""
+"""Predictions for new recordings, by a stored run or a model file."""
 
-from collections.abc import Iterable, Sequence
-from os import PathLike
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 
-from eegadapt_cli.preprocessing.streaming import Stream, open_windows
-from eegadapt_cli.errors import UsageError
-from eegadapt_cli.model.calibration import check_calibration, signals_for
-from eegadapt_cli.study.lookup import find_run
-from eegadapt_cli.model.coverage import check_reach
-from eegadapt_cli.progress import track
+from eegadapt_cli.adapters.registry import Recipe
 from eegadapt_cli.atomic import new_file
+from eegadapt_cli.errors import UsageError
+from eegadapt_cli.evaluation.task import Regression, Task
+from eegadapt_cli.model.config import ModelConfig
+from eegadapt_cli.model.inputs import Reader, as_list
+from eegadapt_cli.model.model_file import SUFFIX, ModelFile
+from eegadapt_cli.store.model_parts import read_config
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.workspace import Location, Workspace
-from eegadapt_cli.model.config import read_blueprint
-from eegadapt_cli.training.problem import recipe_of
+from eegadapt_cli.study.lookup import find_run
+from eegadapt_cli.windows import Windows
+
+if TYPE_CHECKING:
+    from eegadapt_cli.model.trained import TrainedModel
+
+
+class WindowPrediction(TypedDict):
+    file: str
+    onset: float  # seconds
+    label: str | float  # the likeliest class, or the predicted number
+    probabilities: dict[str, float]  # by class
 
 
 def predict(
-    run: str,
+    run: str | PathLike[str],
     recordings: Any,
     *,
     calibration: Any = (),
@@ -31,69 +43,100 @@ def predict(
     save_matrix: str | PathLike[str] | None = None,
     device: str = "auto",
     workspace: Location = None,
-) -> list[dict[str, Any]]:
-    """Return a row per window: `file`, `onset`, `label` and `probabilities` by class.
+) -> list[WindowPrediction]:
+    """Classify each window of new recordings.
 
-    `run` is a run id or a cell. `recordings` and `calibration` are each a path, an MNE `Raw` or
-    `Epochs`, or a list of them. With `calibration`, all are taken to be of one person.
+    Parameters
+    ----------
+    run : str or path
+        A run id, a cell, or a `.safetensors` model file, which needs no workspace.
+    recordings : path, mne.io.Raw, mne.Epochs, or a list of them
+        A file or `Raw` is tiled with windows. Each epoch gives one, from its first sample.
+    calibration : like `recordings`
+        Unlabelled recordings, for an adapter that is fitted to each person. With them, all
+        recordings count as one person's.
+    montage : str or path, optional
+        An MNE montage or a position file.
+    channels : str or list of str, optional
+        Use only these.
+    unit : {"V", "mV", "uV", "nV"}, optional
+        The unit of the stored numbers, if the file is wrong.
+    save_matrix : path, optional
+        An `.npz` file for the matrix of the one recording.
+    device : str
+        `auto`, `cpu`, `cuda` or `cuda:N`.
+    workspace : path, optional
+        By default `$EEGADAPT_WORKSPACE`, else `./eegadapt-workspace`.
+
+    Returns
+    -------
+    list of dict
+        A row per window: `file`, `onset` in seconds, `label`, and `probabilities` by class.
     """
-    stored = Runs(Workspace.at(workspace))
-    record = find_run(stored, run)
-    blueprint, recipe = read_blueprint(stored, record), recipe_of(record.spec)
-    sources, calibration = _listed(recordings), _listed(calibration)
-    if not sources or (save_matrix is not None and len(sources) > 1):
-        raise UsageError("Give at least one recording, and with --save-matrix exactly one.")
+    found = _find(fspath(run), workspace)
+    if save_matrix is not None and len(as_list(recordings)) != 1:
+        raise UsageError("With --save-matrix, give exactly one recording.")
     if save_matrix is not None and Path(save_matrix).suffix.lower() != ".npz":
         raise UsageError(f"--save-matrix names a file to write, ending in .npz, not {save_matrix}.")
-    check_calibration(recipe, blueprint, len(calibration))
+    reader = Reader(montage=montage, channels=channels, unit=unit)
+    windows, unlabelled = reader.for_model(found.config, found.recipe, recordings, calibration)
 
-    def opened(source: Any) -> Stream:
-        return open_windows(
-            source,
-            blueprint.preprocessing,
-            blueprint.sfreq,
-            montage=montage,
-            unit=unit,
-            channels=channels,
-        )
+    from eegadapt_cli.training.hardware import device_named
 
-    streams = list(map(opened, sources))
-    for cap, name in {stream.cap: stream.name for stream in streams}.items():
-        check_reach(name, cap, blueprint.recorded)
-    signals = signals_for(recipe, streams, list(map(opened, calibration * recipe.per_subject)))
-
-    from eegadapt_cli.store.trained import Trained, tell_controls
-    from eegadapt_cli.training.hardware import computing, device_named
-
-    tell_controls(record)
-    rows = []
-    with computing(), track("Predicting", sum(len(each.onsets) for each in streams)) as advance:
-        model = Trained(stored, [record], device_named(device))
-        matrices = model.matrices(signals)
-        for source, stream, matrix in zip(sources, streams, matrices, strict=False):
-            name = str(source) if isinstance(source, str | PathLike) else stream.name
-            [probabilities] = model.probabilities(stream.blocks(), matrix, advance)
-            rows += _rows(name, stream.onsets, probabilities, blueprint.classes)
+    model = found.load().to(device_named(device))
+    model.card.tell_controls()
+    matrices = model.matrices(windows, unlabelled)
+    rows = list(_rows(windows, model.task, model.values(windows, matrices)))
     if save_matrix is not None:
         with new_file(Path(save_matrix)) as temporary, temporary.open("wb") as file:
-            source, target = streams[0].cap.names, blueprint.target.names
+            source, target = windows.recordings[0].cap.names, model.config.target.names
             np.savez(file, matrix=matrices[0].cpu().numpy(), source=source, target=target)
     return rows
 
 
-def _listed(sources: Any) -> list[Any]:
-    return list(sources) if isinstance(sources, list | tuple) else [sources] * (sources is not None)
+@dataclass(frozen=True)
+class _Found:
+    """Enough of a model to check the recordings, before torch is imported for `load`."""
+
+    config: ModelConfig
+    recipe: Recipe
+    load: Callable[[], "TrainedModel"]
 
 
-def _rows(
-    name: str, onsets: Iterable[float], probabilities: np.ndarray, classes: Sequence[str]
-) -> list[dict[str, Any]]:
-    return [
-        {
-            "file": name,
-            "onset": float(onset),
-            "label": classes[row.argmax()],
-            "probabilities": dict(zip(classes, row.tolist(), strict=True)),
-        }
-        for onset, row in zip(onsets, probabilities, strict=True)
-    ]
+def _find(name: str, workspace: Location) -> _Found:
+    if name.lower().endswith(".onnx"):
+        raise UsageError(
+            f"predict does not run ONNX files. Export the run with --out model{SUFFIX} for it."
+        )
+    if name.lower().endswith(SUFFIX):
+        file = ModelFile.open(Path(name))
+
+        def from_file() -> "TrainedModel":
+            from eegadapt_cli.model.trained import TrainedModel
+
+            return TrainedModel.from_file(file)
+
+        return _Found(file.config, file.adapter.recipe, from_file)
+    stored = Runs(Workspace.at(workspace))
+    run = find_run(stored, name)
+
+    def from_run() -> "TrainedModel":
+        from eegadapt_cli.store.trained import load_run
+
+        return load_run(stored, run)
+
+    return _Found(read_config(stored, run), run.spec.recipe, from_run)
+
+
+def _rows(windows: Windows, task: Task, values: np.ndarray) -> Iterator[WindowPrediction]:
+    places = ((each.name, onset) for each in windows.recordings for onset in each.onsets)
+    for (name, onset), row in zip(places, values, strict=True):
+        if isinstance(task, Regression):
+            yield {"file": name, "onset": onset, "label": float(row[0]), "probabilities": {}}
+        else:
+            yield {
+                "file": name,
+                "onset": onset,
+                "label": task.classes[row.argmax()],
+                "probabilities": dict(zip(task.classes, row.tolist(), strict=True)),
+            }

@@ -14,6 +14,7 @@ from eegadapt_cli.names import Registry, resolve
 
 PAPER_MODELS = ("bendr", "neurogpt", "eegpt", "luna", "cbramod")
 HEADS = ("own", "linear", "pooled", "mlp")
+POOLS = ("none", "mean")  # of the features of a window's tokens
 # These keep a window's shape, so one can stand in for another. `bendr` and `tangent` do not.
 SCALINGS = ("zscore", "minmax", "microvolts")
 

@@ -1,11 +1,13 @@
 """Where an encoder's starting weights come from. Nothing here imports torch."""
 
+import re
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Literal
 
 from eegadapt_cli.backbones.registry import MODELS
-from eegadapt_cli.identity import Frozen
+from eegadapt_cli.errors import EegadaptError
+from eegadapt_cli.identity import Frozen, file_digest
 from eegadapt_cli.names import squash
 
 
@@ -31,3 +33,22 @@ class WeightSource(Frozen):
 
     def __str__(self) -> str:
         return self.file or self.kind
+
+
+def weights_id(model: str, source: WeightSource, *, dry: bool = False) -> str:
+    """Name starting weights by their content, or by a hub commit, which never changes."""
+    from eegadapt_cli.backbones.hub import cached_path, checkpoint_path
+
+    checkpoint = MODELS[model].checkpoint
+    if checkpoint is None or source.kind == "random":
+        return source.kind
+    if source.file:
+        if not Path(source.file).is_file():
+            raise EegadaptError(
+                f"There is no checkpoint file {source}. --weights takes hub, random or a file."
+            )
+        return f"sha256:{file_digest(Path(source.file))}"
+    commit = source.revision or checkpoint.revision
+    if re.fullmatch("[0-9a-f]{40}", commit or "") or (dry and not cached_path(checkpoint, commit)):
+        return f"hub:{checkpoint.repo}@{commit}"
+    return f"sha256:{file_digest(checkpoint_path(model, source.revision))}"

@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +16,7 @@ from eegadapt_cli.cli.output import print_data, print_text
 
 def command(
     run: RunArgument,
-    out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="Where to write the model.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write: a .safetensors or .onnx file.")],
     like: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Export for this recording's cap, not the training one."),
@@ -24,21 +25,30 @@ def command(
     format: FormatOption = Format.table,
     workspace: WorkspaceOption = None,
 ) -> None:
-    """Write a trained model as one ONNX file.
+    """Write a trained model as one file.
 
-    It holds adapter, scaling, encoder and head, and runs without eegadapt.
+    A .safetensors file holds the whole model: `predict` takes it without a workspace or the hub.
+    An .onnx file runs without eegadapt, on windows that you filter and resample.
 
     \b
-    Example:
+    Examples:
+      eegadapt export mylab/cbramod/ssi/probe --out model.safetensors
       eegadapt export mylab/cbramod/ssi/probe --out model.onnx
     """
     from eegadapt_cli.api.export import export
 
-    about = export(run, out, like=like, montage=montage, workspace=workspace)
-    if not print_data(format, about, [about]):
-        print_text(
-            f"Wrote {about['file']}.\n"
-            f"Input: filtered windows in volts, {about['n_times']} samples at {about['sfreq']:g} Hz"
-            f" of {', '.join(about['channels'])}.\n"
-            f"Output: probabilities of {', '.join(about['classes'])}."
+    model = export(run, out, like=like, montage=montage, workspace=workspace)
+    if print_data(format, model, [model]):
+        return
+    if "difference" in model:
+        use = (
+            f"Input: filtered windows in volts, {model['n_times']} samples at {model['sfreq']:g} Hz"
+            f" of {', '.join(model['channels'])}."
         )
+    else:
+        use = f"Use: eegadapt predict {shlex.quote(model['file'])} FILE"
+    print_text(
+        f"Wrote {model['file']}.\n{use}\n"
+        f"Output: probabilities of {', '.join(model['classes'])}.\n"
+        f"Balanced accuracy on the test people: {model['balanced_accuracy']:.1%}."
+    )

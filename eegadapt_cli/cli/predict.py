@@ -1,6 +1,6 @@
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -15,6 +15,7 @@ from eegadapt_cli.cli.options import (
     WorkspaceOption,
 )
 from eegadapt_cli.cli.output import print_data, print_table
+from eegadapt_cli.grouping import grouped
 
 MOST_ROWS = 40  # per file, in a table
 
@@ -43,10 +44,12 @@ def command(
 ) -> None:
     """Classify each window of new recordings.
 
-    They may come from another cap, rate or file format than the training data.
+    They may come from another cap, rate or file format than the training data. RUN may also be a
+    .safetensors file from `export`, which needs no workspace.
 
     \b
-    Example:
+    Examples:
+      eegadapt predict model.safetensors new.edf
       eegadapt predict mylab/cbramod/ssi/probe new.edf --format csv
     """
     from eegadapt_cli.api.predict import predict
@@ -62,19 +65,21 @@ def command(
         device=device,
         workspace=workspace,
     )
-    rows = [
-        {key: window[key] for key in ("file", "onset", "label")}
+    rows: list[dict[str, object]] = [
+        {"file": window["file"], "onset": window["onset"], "label": window["label"]}
         | {f"p({name})": value for name, value in window["probabilities"].items()}
         for window in windows
     ]
     if not print_data(format, windows, rows):
-        for file in dict.fromkeys(row["file"] for row in rows):
-            _print_file(file, [row for row in rows if row["file"] == file])
+        for file, own in grouped(rows, lambda row: str(row["file"])).items():
+            _print_file(file, own)
 
 
-def _print_file(file: str, rows: list[dict[str, Any]]) -> None:
+def _print_file(file: str, rows: list[dict[str, object]]) -> None:
     votes = Counter(row["label"] for row in rows).most_common()
     notes = [f"{len(rows)} windows: " + ", ".join(f"{count} {label}" for label, count in votes)]
+    if isinstance(rows[0]["label"], float):  # a predicted number has no votes
+        notes = [f"{len(rows)} windows."]
     if len(rows) > MOST_ROWS:
         notes.append(f"The first {MOST_ROWS} are shown; --format csv gives them all.")
     shown = [{key: row[key] for key in row if key != "file"} for row in rows[:MOST_ROWS]]

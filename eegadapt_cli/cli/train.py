@@ -21,6 +21,7 @@ from eegadapt_cli.errors import EegadaptError, listed
 
 if TYPE_CHECKING:
     from eegadapt_cli.store.records import Run
+    from eegadapt_cli.study.estimate import CellEstimate
 
 
 def _option(metavar: str, help: str) -> Any:
@@ -116,7 +117,7 @@ def command(
 
 def print_runs(runs: list["Run"], format: Format) -> None:
     """Print a row per run for machines, or a row per cell for people."""
-    from eegadapt_cli.analysis.metrics import run_row
+    from eegadapt_cli.analysis.run_rows import run_row
 
     if format is Format.table:
         print_cells(runs)
@@ -138,23 +139,25 @@ def stop_if_failed(runs: list["Run"]) -> None:
         )
 
 
-def _print_preview(cells: list[dict[str, Any]], format: Format) -> None:
+def _print_preview(cells: list["CellEstimate"], format: Format) -> None:
     if print_data(format, cells):
         return
     several = len({cell["weights"] for cell in cells} - {"none"}) > 1
-    names = ["dataset", "model", *["weights"] * several, "adapter", "regime"]
-    rows = [
-        {name: cell[name] for name in names}
-        | {
+    rows = []
+    for cell in cells:
+        row = {"dataset": cell["dataset"], "model": cell["model"]}
+        if several:
+            row["weights"] = cell["weights"]
+        row |= {
+            "adapter": cell["adapter"],
+            "regime": cell["regime"],
             "done": f"{cell['done']}/{cell['runs']}",
             "time": _duration(cell["seconds"]),
             "disk": size_text(cell["bytes"]),
         }
-        for cell in cells
-    ]
-    runs, done, seconds, size = (
-        sum(cell[key] for cell in cells) for key in ("runs", "done", "seconds", "bytes")
-    )
+        rows.append(row)
+    runs, done = sum(cell["runs"] for cell in cells), sum(cell["done"] for cell in cells)
+    seconds, size = sum(cell["seconds"] for cell in cells), sum(cell["bytes"] for cell in cells)
     notes = [
         f"{len(cells)} cells, {runs:,} runs, {done:,} done. The rest takes about "
         f"{_duration(seconds)} on this machine's CPU if no run stops early, and "

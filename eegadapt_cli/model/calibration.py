@@ -39,3 +39,11 @@ def check_calibration_cap(windows: Windows, calibration: Windows) -> None:
                 "the cap that it was fitted on. Calibrate with that cap, or give --channels that "
                 "all the files have."
             )
+
+
+def tell_recentring_erases(name: str) -> None:
+    """Warn of re-centering on data, called `name`, in which each person has one label."""
+    notice(
+        f"Each person in {name} has one label. Re-centering removes the differences in "
+        "covariance between people, and with them any that tell the classes apart."
+    )

@@ -1,7 +1,7 @@
 """What a model is, apart from its numbers. This module does not import torch."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Self, TypedDict
 
 from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.backbones.registry import MODELS
@@ -10,6 +10,7 @@ from eegadapt_cli.evaluation.task import Task
 from eegadapt_cli.identity import Frozen
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.progress import notice
 from eegadapt_cli.windows import Windows
 
 
@@ -52,6 +53,15 @@ class ModelConfig(Frozen):
         )
 
 
+def tell_crop(model: str, n_times: int, name: str) -> None:
+    """Say so if a model leaves out the end of each window of the data called `name`."""
+    if (taken := MODELS[model].crop(n_times)) < n_times:
+        notice(
+            f"{model} takes the first {taken} of the {n_times} samples in each window of {name}, "
+            "to fit its patches."
+        )
+
+
 class ModelCard(Frozen):
     """Where a model came from, how well it did, and on what terms it may be shared."""
 
@@ -67,8 +77,20 @@ class ModelCard(Frozen):
     test_subjects: int = 0
     test_windows: int = 0
 
+    def tell_controls(self) -> None:
+        """Say so if a model that is about to be used is only a control or a toy."""
+        if self.weights == "random":
+            notice("This run started from random weights: it is a control, not a pretrained model.")
+        if self.simulated:
+            notice("This run was trained on simulated data.")
 
-def licence_terms(model: str, source: WeightSource) -> dict[str, str | None]:
+
+class LicenceTerms(TypedDict):
+    licence: str | None
+    sharing: str | None
+
+
+def licence_terms(model: str, source: WeightSource) -> LicenceTerms:
     """Return `licence` and `sharing` for a model that starts from these weights."""
     checkpoint = MODELS[model].checkpoint
     if checkpoint is None or source.kind == "random":

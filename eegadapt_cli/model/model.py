@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.backbones.checkpoints import State
 from eegadapt_cli.backbones.heads import MeanOverTokens
-from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.backbones.registry import MODELS, POOLS
 from eegadapt_cli.errors import EegadaptError, UsageError, listed
 from eegadapt_cli.model.config import ModelConfig
 from eegadapt_cli.model.network import (
@@ -29,8 +29,6 @@ from eegadapt_cli.names import resolve
 from eegadapt_cli.progress import track
 from eegadapt_cli.training.regimes import Tuning
 from eegadapt_cli.windows import Windows
-
-POOLS = ("none", "mean")
 
 
 class Model(nn.Module):

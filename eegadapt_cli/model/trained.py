@@ -184,4 +184,6 @@ def load_model(path: str | PathLike[str], *, device: str = "cpu") -> TrainedMode
         A frozen torch module in eval mode, with `predict`, `predict_proba`, `predictions`
         and `embed`.
     """
-    return TrainedModel.from_file(ModelFile.open(Path(path))).to(device_named(device))
+    model = TrainedModel.from_file(ModelFile.open(Path(path)))
+    model.card.tell_controls()
+    return model.to(device_named(device))

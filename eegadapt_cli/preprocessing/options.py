@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from eegadapt_cli.io.limits import LOWEST_EDGE, WINDOWS
-from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.config import DEFAULT_BAND, Preprocessing
 from eegadapt_cli.io.units import unit_name
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.names import split_list
@@ -86,7 +86,7 @@ def preprocessing_of(
         positions = load_montage(montage)
     return Preprocessing(
         window=window,
-        band=_band((0.1, None) if band is None else band),
+        band=_band(DEFAULT_BAND if band is None else band),
         notch=tuple(lines),
         montage=positions,
         channels=tuple(sorted(set(split_list(channels)))) or None,

@@ -7,7 +7,17 @@ and a workspace that is read-only, or shared with an older eegadapt, opens too.
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.errors import EegadaptError
+from eegadapt_cli.montage.cap import Cap
+from eegadapt_cli.store.records import Mixing, Run
+
+if TYPE_CHECKING:
+    from eegadapt_cli.adapters.fitted import FittedAdapter
 
 Fields = dict[str, Any]  # a record as JSON gives it
 
@@ -59,6 +69,53 @@ def run(fields: Fields, folder: Path) -> Fields:
         "code": _CODE,
     }
     return fields | {"spec": spec}
+
+
+def model_config(fields: Fields, of: Run) -> Fields:
+    """Return a run's `model.json` with a task, and with its caps as they were measured."""
+    if of.format != 1:
+        return fields
+    kept = {key: v for key, v in fields.items() if key not in ("classes", "home", "always_bad")}
+    caps = [Cap.model_validate(cap).with_bad(fields["always_bad"]) for cap in fields["home"]]
+    return kept | {"caps": caps, "task": {"kind": "classification", "classes": fields["classes"]}}
+
+
+def weights(arrays: dict[str, np.ndarray], of: Run) -> dict[str, np.ndarray]:
+    """Return a run's trained weights under today's names."""
+    if of.format == 1 and "mixer.delta" in arrays:
+        arrays["filter.delta"] = arrays.pop("mixer.delta")
+    return arrays
+
+
+def adapter(
+    fields: Fields, of: Run, mixing: Mixing, trained: dict[str, np.ndarray]
+) -> "FittedAdapter":
+    """Return a run's adapter. Format 1 did not store it, so today's code builds its matrices.
+
+    The run does hold the matrix of one recording, which that code must repeat.
+    """
+    from eegadapt_cli.adapters.fitted import FittedAdapter
+    from eegadapt_cli.adapters.matrices import MatrixBuilder
+
+    home = tuple(map(Cap.model_validate, fields["home"]))
+    builder = MatrixBuilder(of.spec.recipe, Cap.model_validate(fields["target"]), home)
+    caps = [cap.with_bad(fields["always_bad"]) for cap in home]
+    rebuilt = FittedAdapter.storing(builder, MODELS[of.spec.model], [*caps, *home])
+    for cap in caps:
+        positions = tuple(channel.position for channel in cap.channels)
+        if builder.recipe.per_subject or (cap.names, positions) != (mixing.source, mixing.positions):
+            continue
+        matrix = rebuilt.stored["spatial", cap]
+        if builder.recipe.learned:
+            basis = rebuilt.stored.get(("layer_input", cap), matrix)
+            delta = trained["filter.delta"][builder.layer_index(cap)]
+            matrix = matrix + delta[:, : len(basis)] @ basis
+        if not np.allclose(matrix, mixing.matrix, rtol=1e-3, atol=1e-4):
+            raise EegadaptError(
+                f"The adapter {of.spec.adapter} no longer computes what it did when run {of.id} "
+                "was trained. Install the version that trained it, or train again."
+            )
+    return rebuilt
 
 
 def _plug_in_input(folder: Path) -> tuple[float, str]:

@@ -6,10 +6,13 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from eegadapt_cli.errors import EegadaptError
+from eegadapt_cli.evaluation.predictions import prediction_table
+from eegadapt_cli.evaluation.task import Classification
 from eegadapt_cli.identity import digest, file_digest
 from eegadapt_cli.progress import notice
 from eegadapt_cli.atomic import new_folder, remove_folder, write_text
@@ -17,10 +20,14 @@ from eegadapt_cli.store import migration
 from eegadapt_cli.store.records import FORMAT, Mixing, Run
 from eegadapt_cli.store.workspace import Workspace
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 RECORD = "run.json"
 MIXING = "mixing.json"
 PREDICTIONS = "predictions.npz"
-BLUEPRINT = "model.json"
+CONFIG = "model.json"
+ADAPTER = "adapter.safetensors"
 WEIGHTS = "weights.safetensors"
 TUNED = "encoder.safetensors"  # a fully fine-tuned encoder, which only some seeds keep
 PINNED = "keep"  # marks a run whose TUNED stays even if another seed is better
@@ -46,7 +53,7 @@ class Runs:
     def folder(self, run_id: str) -> Path:
         return self.workspace.runs / run_id
 
-    def all(self) -> list[Run]:
+    def all(self, *, quiet: bool = False) -> list[Run]:
         """Return every run: done, failed and missing. Damaged records are named in a notice."""
         runs: dict[str, Run] = {}
         for path in self._records():
@@ -54,7 +61,7 @@ class Runs:
                 run = _read(path)
             except DamagedRun as error:
                 # An unfinished record may just have made way for the finished run.
-                if path.exists() or path.name == RECORD:
+                if not quiet and (path.exists() or path.name == RECORD):
                     notice(f"Left out: {error}")
             else:
                 runs[run.id] = run
@@ -149,10 +156,16 @@ class Runs:
             raise DamagedRun(path)
         return path
 
-    def predictions(self, run: Run) -> dict[str, np.ndarray]:
-        """Return per test window: `probabilities`, `label`, `subject`, `recording`, `onset`."""
+    def predictions(self, run: Run) -> "pd.DataFrame":
+        """Return the run's table of predictions, with a row per test window."""
+        import pandas as pd
+
+        assert run.result is not None
         with np.load(self.file(run, PREDICTIONS), allow_pickle=False) as arrays:
-            return dict(arrays)
+            windows = pd.DataFrame({key: arrays[key] for key in ("subject", "recording", "onset")})
+            windows["target"] = pd.Categorical.from_codes(arrays["label"], run.result.classes)
+            task = Classification(classes=run.result.classes)
+            return prediction_table(windows, task, arrays["probabilities"])
 
     def mixing(self, run: Run) -> Mixing:
         """Return the matrix that the run applied to its first test recording."""

@@ -1,7 +1,6 @@
 """What one run is. Every value is resolved, so no later default can change what it means."""
 
 from functools import cache
-from typing import Any
 
 from pydantic import Field
 
@@ -14,6 +13,7 @@ from eegadapt_cli.training.config import TrainingConfig, model_defaults
 # The settings of which several values make a search.
 SEARCHABLE = ("head", "lr", "class_weight")
 
+SettingValue = str | float | None
 Search = tuple[tuple[str, tuple[str | float, ...]], ...]  # settings, each with its candidates
 
 
@@ -25,7 +25,8 @@ class RunSpec(TrainingConfig):
     weights: WeightSource = WeightSource(kind="hub")
     folds: int | None = None  # subject-wise cross-validation, of which this run tests `fold`
     fold: int | None = None
-    search: Search = ()  # the candidates that this run is one of
+    search: SettingValue = str | float | None
+Search = ()  # the candidates that this run is one of
     code: CodeVersion = ()
 
     @property
@@ -34,11 +35,11 @@ class RunSpec(TrainingConfig):
         return f"{self.dataset}/{self.model}/{self.adapter_label}/{self.regime}"
 
     @property
-    def candidate(self) -> dict[str, Any]:
+    def candidate(self) -> dict[str, SettingValue]:
         """The values that set this run apart from the others of its search."""
         return {name: getattr(self, name) for name, _ in self.search}
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, SettingValue]:
         """Return what runs must share to be compared, where it is not as by default today.
 
         `code` names the parts of eegadapt, or plug-ins, that have changed since this run.
@@ -69,7 +70,7 @@ class RunSpec(TrainingConfig):
 
 
 @cache
-def _defaults(model: str, regime: str) -> dict[str, Any]:
+def _defaults(model: str, regime: str) -> dict[str, SettingValue]:
     axes = ("model", "adapter", "bridge", "regime")
     fields = TrainingConfig.model_fields
     shared = {name: fields[name].default for name in fields if name not in axes}

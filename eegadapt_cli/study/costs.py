@@ -6,9 +6,8 @@ from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.datasets.record import Dataset
 from eegadapt_cli.store.spec import RunSpec
 from eegadapt_cli.cache.rows import memory_budget
-from eegadapt_cli.training.problem import rate_of, recipe_of
+from eegadapt_cli.training.config import DEFAULT_BATCH_SIZE
 from eegadapt_cli.training.regimes import REGIMES
-from eegadapt_cli.study.sharing import shares_work, uses_features
 
 CORE_GFLOPS = 60.0  # what one current CPU core sustains on these encoders
 CORE_BYTES_PER_SECOND = 3e9  # of features through a head's training step
@@ -51,19 +50,19 @@ class Cost:
 
 def cost(spec: RunSpec, size: Size) -> Cost:
     backbone, regime = MODELS[spec.model], REGIMES[spec.regime]
-    channels = size.channels if recipe_of(spec).first.keeps_cap else len(backbone.electrodes)
+    channels = size.channels if spec.recipe.first.keeps_cap else len(backbone.electrodes)
     per_window = channels * size.seconds
     forward = size.windows * per_window * backbone.gflop / CORE_GFLOPS
-    windows = 4 * size.windows * size.channels * size.seconds * rate_of(spec)
-    features = size.windows * per_window * backbone.feature_bytes * uses_features(spec)
+    windows = 4 * size.windows * size.channels * size.seconds * spec.sfreq
+    features = size.windows * per_window * backbone.feature_bytes if spec.uses_features else 0
     epoch = 0.0
     for stage in regime.stages:
         if stage.encoder == "frozen" and features:
             epoch += TRAIN_SHARE * features / CORE_BYTES_PER_SECOND
         else:
             epoch += TRAIN_SHARE * forward * (3 if stage.encoder == "all" else 2)
-    tuned = backbone.weight_bytes * (regime.tuning == "all")
+    tuned = backbone.weight_bytes if regime.tuning == "all" else 0
     memory = PROCESS_BYTES + min(max(windows, features), memory_budget()) + 5 * tuned
-    if not shares_work(spec):
-        memory += (spec.batch_size or 32) * per_window * backbone.activation_bytes
-    return Cost(forward * bool(features), epoch * spec.epochs, memory, windows, features, tuned)
+    if not spec.shares_work:
+        memory += (spec.batch_size or DEFAULT_BATCH_SIZE) * per_window * backbone.activation_bytes
+    return Cost(forward if features else 0, epoch * spec.epochs, memory, windows, features, tuned)

@@ -13,9 +13,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from eegadapt_cli.adapters.registry import PAPER_ADAPTERS, adapter_label
 from eegadapt_cli.backbones.registry import HEADS, MODELS, PAPER_MODELS
 from eegadapt_cli.errors import UsageError
-from eegadapt_cli.identity import Frozen
-from eegadapt_cli.names import resolve, split_list, squash
-from eegadapt_cli.store.spec import ClassWeight, Precision, Reference
+from eegadapt_cli.names import expand, resolve, split_list, squash
+from eegadapt_cli.training.config import (DEFAULT_ADAPTER, DEFAULT_CLASS_WEIGHT, DEFAULT_HEAD, DEFAULT_REGIME, DEFAULT_WEIGHTS, ClassWeight, Hyperparameters, LearningRate, Number, SamplingRate)
 from eegadapt_cli.training.regimes import PAPER_REGIMES, REGIMES
 
 MAX_SPEC_BYTES = 1 << 20
@@ -29,70 +28,33 @@ def _items(value: Any) -> Any:
     return [part for t in texts for part in (split_list(t) if isinstance(t, str) else [t])]
 
 
-def _checked(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Let pydantic add the key to the error of a name that does not resolve."""
-
-    def check(value: Any) -> Any:
-        try:
-            return read(value)
-        except UsageError as error:
-            raise ValueError(str(error)) from None
-
-    return check
-
-
-def _names(name: Callable[[str], str], everything: Iterable[str]) -> AfterValidator:
-    def expand(typed: tuple[str, ...]) -> tuple[str, ...]:
-        groups = (everything if squash(text) == "all" else [name(text)] for text in typed)
-        return tuple(dict.fromkeys(item for group in groups for item in group))
-
-    return AfterValidator(_checked(expand))
-
-
-def _choice(kind: str, *choices: str) -> BeforeValidator:
-    return BeforeValidator(_checked(lambda value: resolve(kind, str(value), choices)))
+def _names(read: Callable[[str], str], everything: Iterable[str]) -> AfterValidator:
+    return AfterValidator(lambda typed: tuple(expand(typed, read, everything)))
 
 
 def _weights(value: Any) -> Any:
     return [fspath(value)] if isinstance(value, str) and Path(value).is_file() else _items(value)
 
 
-def _no_flag(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("it must be a number")
-    return value
-
-
-Number = BeforeValidator(_no_flag)
 Names = Annotated[tuple[str, ...], BeforeValidator(_items), Field(min_length=1)]
 Models = Annotated[Names, _names(MODELS.resolve, PAPER_MODELS)]
 Adapters = Annotated[Names, _names(adapter_label, PAPER_ADAPTERS)]
 Regimes = Annotated[Names, _names(REGIMES.resolve, PAPER_REGIMES)]
-Rate = Annotated[float, Field(gt=0, le=1e6), Number]
+Heads = Annotated[Names, _names(lambda name: resolve("head", name, HEADS), HEADS)]
+Weights = Annotated[tuple[str, ...], BeforeValidator(_weights), Field(min_length=1)]
+ClassWeights = Annotated[tuple[ClassWeight, ...], BeforeValidator(_items), Field(min_length=1)]
 
 
-class Settings(Frozen):
+class Settings(Hyperparameters):
     """What a study may set for all its models, or under `per_model` for one."""
 
-    weights: Annotated[tuple[str, ...], BeforeValidator(_weights), Field(min_length=1)] = ("hub",)
+    weights: Weights = (DEFAULT_WEIGHTS,)
     revision: str | None = None
-    reference: Annotated[Reference, _choice("reference", "average", "recorded")] = "average"
-    bridge: bool = False
-    sfreq: Annotated[float, Field(ge=32, le=2000), Number] | None = None
+    sfreq: SamplingRate | None = None
     scaling: str | None = None
-    head: Annotated[Names, _names(lambda name: resolve("head", name, HEADS), HEADS)] = ("own",)
-    lr: Annotated[tuple[Rate, ...], BeforeValidator(_items)] = ()
-    class_weight: Annotated[
-        tuple[Annotated[ClassWeight, _choice("class weight", "none", "balanced")], ...],
-        BeforeValidator(_items),
-        Field(min_length=1),
-    ] = ("none",)
-    epochs: Annotated[int, Field(ge=1, le=10_000), Number] = 50
-    batch_size: Annotated[int, Field(ge=1, le=65_536), Number] | None = None
-    warmup: Annotated[int, Field(ge=0), Number] = 5
-    patience: Annotated[int, Field(ge=1), Number] = 10
-    weight_decay: Annotated[float, Field(ge=0), Number] = 0.01
-    precision: Annotated[Precision, _choice("precision", "auto", "fp32", "bf16")] = "auto"
+    head: Heads = (DEFAULT_HEAD,)
+    lr: Annotated[tuple[LearningRate, ...], BeforeValidator(_items)] = ()
+    class_weight: ClassWeights = (DEFAULT_CLASS_WEIGHT,)
 
 
 class Study(Settings):
@@ -100,11 +62,11 @@ class Study(Settings):
 
     dataset: Names | None = None  # None: every dataset prepared in the workspace
     model: Models
-    adapter: Adapters = ("ssi",)
-    regime: Regimes = ("probe",)
+    adapter: Adapters = (DEFAULT_ADAPTER,)
+    regime: Regimes = (DEFAULT_REGIME,)
     seeds: Annotated[int, Field(ge=1, le=1000), Number] = 1
     folds: Annotated[int, Field(ge=2, le=1000), Number] | None = None
-    per_model: dict[Annotated[str, AfterValidator(_checked(MODELS.resolve))], Settings] = {}  # noqa: RUF012
+    per_model: dict[Annotated[str, AfterValidator(MODELS.resolve)], Settings] = {}  # noqa: RUF012
 
     def settings(self, model: str) -> Settings:
         own = self.per_model.get(model, Settings())

@@ -1,40 +1,33 @@
 """A study to its runs, with every impossible combination refused before anything loads."""
 
-import re
 from collections.abc import Iterator, Mapping
 from functools import cache, partial
 from itertools import product
-from pathlib import Path
-from typing import Any
 
-from eegadapt_cli.adapters.registry import Recipe
-from eegadapt_cli.backbones.hub import cached_path, checkpoint_path
-from eegadapt_cli.backbones.registry import MODELS, resolve_scaling
+from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.backbones.sources import WeightSource, weights_id
 from eegadapt_cli.datasets.record import Dataset
-from eegadapt_cli.errors import EegadaptError, UsageError
-from eegadapt_cli.study.definition import Settings, Study
-from eegadapt_cli.identity import digest, file_digest
-from eegadapt_cli.names import squash
+from eegadapt_cli.errors import UsageError
+from eegadapt_cli.identity import digest
 from eegadapt_cli.progress import notice
-from eegadapt_cli.store.spec import SEARCHABLE, RunSpec
 from eegadapt_cli.store.records import FORMAT, Run
-from eegadapt_cli.training.problem import rate_of, recipe_of
+from eegadapt_cli.store.runs import Runs
+from eegadapt_cli.store.spec import SEARCHABLE, RunSpec
+from eegadapt_cli.study.definition import Settings, Study
+from eegadapt_cli.training.code_version import code_version
+from eegadapt_cli.training.config import DESCENT_ONLY, Hyperparameters
 from eegadapt_cli.training.regimes import REGIMES
-from eegadapt_cli.study.sharing import cell_key
 
 MAX_RUNS = 100_000
-# What only gradient descent reads. A solver's run keeps the defaults, so that they do not split it.
-_DESCENT = {
-    name: Settings.model_fields[name].default
-    for name in ("head", "lr", "epochs", "batch_size", "warmup", "patience", "weight_decay")
-}
 
 
-def plan(study: Study, datasets: Mapping[str, Dataset | None], *, dry: bool = False) -> list[Run]:
+def plan(
+    study: Study, datasets: Mapping[str, Dataset | None], stored: Runs, *, dry: bool = False
+) -> list[Run]:
     """Return a study's runs. A dataset is None where a dry run finds it unprepared."""
     cells: list[RunSpec] = []
     refusals: dict[str, None] = {}
-    for count, spec in enumerate(_cells(study, list(datasets)), 1):
+    for count, spec in enumerate(_cells(study, datasets), 1):
         if count * study.seeds * (study.folds or 1) > MAX_RUNS:
             raise UsageError(
                 f"This study has more than {MAX_RUNS:,} runs, the limit for one command. "
@@ -49,30 +42,12 @@ def plan(study: Study, datasets: Mapping[str, Dataset | None], *, dry: bool = Fa
     for reason in refusals:
         notice(f"Skipped: {reason}")
     identify = cache(partial(weights_id, dry=dry))
-    return [
+    planned = [
         run
         for spec in dict.fromkeys(cells)
-        for run in _runs(
-            spec, study, datasets[spec.dataset], identify(spec.model, spec.weights, spec.revision)
-        )
+        for run in _runs(spec, study, datasets[spec.dataset], identify(spec.model, spec.weights))
     ]
-
-
-def weights_id(model: str, weights: str, revision: str | None, *, dry: bool) -> str:
-    """Name starting weights by their content, or by a hub commit, which never changes."""
-    checkpoint = MODELS[model].checkpoint
-    if checkpoint is None or weights == "random":
-        return weights
-    if weights != "hub":
-        if not Path(weights).is_file():
-            raise EegadaptError(
-                f"There is no checkpoint file {weights}. --weights takes hub, random or a file."
-            )
-        return f"sha256:{file_digest(Path(weights))}"
-    commit = revision or checkpoint.revision
-    if re.fullmatch("[0-9a-f]{40}", commit or "") or (dry and not cached_path(checkpoint, commit)):
-        return f"hub:{checkpoint.repo}@{commit}"
-    return f"sha256:{file_digest(checkpoint_path(model, revision))}"
+    return _under_stored_ids(planned, stored)
 
 
 def _runs(spec: RunSpec, study: Study, dataset: Dataset | None, weights: str) -> Iterator[Run]:
@@ -86,68 +61,56 @@ def _runs(spec: RunSpec, study: Study, dataset: Dataset | None, weights: str) ->
             weights_id=weights,
             simulated=bool(dataset and dataset.simulated),
         )
-        cell = cell_key(first)
+        cell = first.cell_key
         for seed in range(seeds):
             seeded = first.spec.model_copy(update={"seed": seed})
             yield first.model_copy(update={"id": digest(cell, seed)[:12], "spec": seeded})
 
 
-def _cells(study: Study, datasets: list[str]) -> Iterator[RunSpec]:
-    for dataset, model in product(datasets, study.model):
-        backbone, settings = MODELS[model], study.settings(model)
-        scaling = resolve_scaling(model, settings.scaling)
-        shared = {
-            "dataset": dataset,
-            "model": model,
-            "sfreq": None if settings.sfreq == backbone.sfreq else settings.sfreq,
-            "scaling": None if scaling == backbone.scaling else scaling,
-        }
-        regimes = [backbone.regime] if backbone.regime else study.regime
-        sources = map(_source, settings.weights) if backbone.checkpoint else ["none"]
-        for weights, regime, adapter in product(sources, regimes, study.adapter):
-            recipe = Recipe.parse(adapter, bridge=settings.bridge)
-            own = {
-                "adapter": recipe.name,
-                "bridge": recipe.bridge,
-                "regime": regime,
-                "weights": weights,
-                "revision": settings.revision if weights == "hub" else None,
-            }
-            read = settings.model_copy(update=_DESCENT) if REGIMES[regime].solver else settings
-            values = read.model_dump(include=set(Settings.model_fields))
-            for candidate in _candidates(read):
-                yield RunSpec.model_validate(values | shared | own | candidate)
+def _under_stored_ids(planned: list[Run], stored: Runs) -> list[Run]:
+    """Give each run the id under which the workspace already knows it, so it is not repeated."""
+    if all(stored.folder(run.id).exists() for run in planned):
+        return planned
+    known = sorted(stored.all(quiet=True), key=lambda run: run.status == "done")
+    ids = {(run.cell_key, run.spec.seed): run.id for run in known}
+    if not ids:
+        return planned
+    return [
+        run.model_copy(update={"id": ids.get((run.cell_key, run.spec.seed), run.id)})
+        for run in planned
+    ]
 
 
-def _source(weights: str) -> str:
-    if squash(weights) in ("hub", "random"):
-        return squash(weights)
-    return str(Path(weights).expanduser().absolute())
+def _cells(study: Study, datasets: Mapping[str, Dataset | None]) -> Iterator[RunSpec]:
+    for (name, dataset), model in product(datasets.items(), study.model):
+        settings = study.settings(model)
+        shared = settings.model_dump(include={*Hyperparameters.model_fields, "sfreq", "scaling"})
+        if dataset and settings.batch_size == dataset.batch_size:
+            shared["batch_size"] = None
+        sources = (WeightSource.parse(model, each, settings.revision) for each in settings.weights)
+        regimes = [MODELS[model].regime] if MODELS[model].regime else study.regime
+        for weights, regime, adapter in product(dict.fromkeys(sources), regimes, study.adapter):
+            own = {"dataset": name, "weights": weights, "code": code_version(model, adapter)}
+            for candidate in _candidates(settings, str(regime)):
+                yield RunSpec.resolve(model, adapter, str(regime), **shared, **own, **candidate)
 
 
-def _candidates(settings: Settings) -> Iterator[dict[str, Any]]:
-    values = {name: sorted(set(getattr(settings, name))) or [None] for name in SEARCHABLE}
-    searched = (f"{name}={'|'.join(map(str, v))}" for name, v in values.items() if len(v) > 1)
-    search = " ".join(searched) or None
+def _candidates(settings: Settings, regime: str) -> Iterator[dict[str, object]]:
+    unread = DESCENT_ONLY if REGIMES[regime].solver else ()
+    names = [name for name in SEARCHABLE if name not in unread and getattr(settings, name)]
+    values = {name: tuple(sorted(set(getattr(settings, name)))) for name in names}
+    search = tuple((name, several) for name, several in values.items() if len(several) > 1)
     for choice in product(*values.values()):
         yield dict(zip(values, choice, strict=True)) | {"search": search}
 
 
 def _refusal(spec: RunSpec, dataset: Dataset | None) -> str | None:
-    backbone, regime, recipe = MODELS[spec.model], REGIMES[spec.regime], recipe_of(spec)
-    if regime.baseline and backbone.checkpoint:
-        usable = ", ".join(name for name in REGIMES if not REGIMES[name].baseline)
-        return f"The regime {spec.regime} is for baselines. {backbone.title} takes: {usable}."
-    if regime.solver and recipe.learned:
-        return (
-            f"The regime {spec.regime} cannot learn the matrix of {spec.adapter_label}. "
-            "Use a fixed adapter such as ssi."
-        )
     if dataset is None:
-        return recipe.refusal(backbone, [])
+        return spec.refusal([])
+    if reason := spec.refusal(list(dict.fromkeys(each.cap for each in dataset.recordings))):
+        return reason
     try:
-        backbone.crop(round(dataset.preprocessing.window * rate_of(spec)))
+        MODELS[spec.model].crop(round(dataset.preprocessing.window * spec.sfreq))
     except UsageError as error:
         return f"{dataset.name}: {error}"
-    caps = list(dict.fromkeys(recording.cap for recording in dataset.recordings))
-    return recipe.refusal(backbone, caps)
+    return None

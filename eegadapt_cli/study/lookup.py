@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from eegadapt_cli.adapters.registry import adapter_label
 from eegadapt_cli.analysis.cells import cells
-from eegadapt_cli.analysis.trials import settings_text
+from eegadapt_cli.analysis.run_scores import settings_text
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.store.datasets import current_id
 from eegadapt_cli.errors import EegadaptError, UsageError, listed
@@ -52,12 +52,18 @@ def _best_of_cell(name: str, runs: Sequence[Run], workspace: Workspace) -> Run:
     ]
     replaced = {cell.runs[0].spec.cell for cell in current}  # trained again since a new `prepare`
     found = [cell for cell in found if cell in current or cell.runs[0].spec.cell not in replaced]
+    today = {cell.runs[0].spec.cell for cell in found if not cell.runs[0].spec.outdated_code()}
+    found = [
+        cell
+        for cell in found
+        if not (cell.runs[0].spec.outdated_code() and cell.runs[0].spec.cell in today)
+    ]
     best = [best_by_validation(cell.runs) for cell in found]
     if len(found) > 1:
         choices = [
             f"  {run.id}  {run.spec.cell}/{run.spec.weights} "
             + settings_text(cell.condition.settings)
-            + f" (earlier data {run.data_id[:6]})" * (cell not in current)
+            + ("" if cell in current else f" (earlier data {run.data_id[:6]})")
             for run, cell in zip(best[:12], found, strict=False)
         ]
         raise UsageError(
@@ -73,9 +79,8 @@ def _best_of_cell(name: str, runs: Sequence[Run], workspace: Workspace) -> Run:
 
 def _names(run: Run) -> set[str]:
     spec = run.spec
-    return set(
-        map(squash, (spec.dataset, spec.model, spec.adapter_label, spec.regime, spec.weights))
-    )
+    names = (spec.dataset, spec.model, spec.adapter_label, spec.regime, str(spec.weights))
+    return set(map(squash, names))
 
 
 def _spellings(part: str) -> set[str]:

@@ -3,29 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
+import torch
 
-from eegadapt_cli.adapters.adaptation import Signals, dataset_signals
-from eegadapt_cli.analysis.cells import grouped
+from eegadapt_cli.cache.rows import Computed
+from eegadapt_cli.windows import RecordingWindows, Windows
+from eegadapt_cli.grouping import grouped
 from eegadapt_cli.analysis.labels import counted
 from eegadapt_cli.datasets.copies import copies
 from eegadapt_cli.datasets.record import Dataset
 from eegadapt_cli.store.datasets import current_id, load_dataset
 from eegadapt_cli.evaluation.splitters import missing_classes
-from eegadapt_cli.store.windows import window_entries
+from eegadapt_cli.store.windows import dataset_windows
 from eegadapt_cli.errors import EegadaptError, UsageError, listed
 from eegadapt_cli.identity import digest
-from eegadapt_cli.store.trained import Trained
+from eegadapt_cli.store.trained import load_run, trained_state
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.montage.resolve import pick
 from eegadapt_cli.progress import notice, track
 from eegadapt_cli.store.records import Run
 from eegadapt_cli.store.runs import Runs
-from eegadapt_cli.model.config import read_blueprint
+from eegadapt_cli.store.model_parts import read_config
 from eegadapt_cli.training.hardware import computing, device_named
-from eegadapt_cli.store.save_run import confusions
-from eegadapt_cli.training.problem import recipe_of, split_of
-from eegadapt_cli.study.sharing import cell_key, shares_work
+from eegadapt_cli.evaluation.predictions import confusions, prediction_table
 
 
 class _Unscorable(EegadaptError):
@@ -39,7 +38,7 @@ def rescore(
     changed: dict[str, Run] = {}
     unscored: dict[str, list[Run]] = {}
     finished = [run for run in runs if run.result]
-    together = grouped(finished, lambda run: cell_key(run) if shares_work(run.spec) else run.id)
+    together = grouped(finished, lambda run: run.cell_key if run.spec.shares_work else run.id)
     with computing(), track("Scoring", len(finished)) as advance:
         for group in together.values():
             try:
@@ -70,15 +69,15 @@ def _scored(
             "Only a cell's best seed keeps its fine-tuned encoder. Repeat the `train` command with "
             "--keep-weights all to score every seed."
         )
-    blueprint = read_blueprint(stored, runs[0])
+    config = read_config(stored, runs[0])
     tested = _test_set(stored, runs[0], on)
-    single = tested.labels_per_subject and not blueprint.labels_per_subject
-    if on and single and recipe_of(runs[0].spec).recentres:
+    single = tested.labels_per_subject and not config.labels_per_subject
+    if on and single and runs[0].spec.recipe.recentres:
         raise _Unscorable(
             f"Each person in {on.name} has one class, which re-centering would erase."
         )
     try:
-        signals = dataset_signals(tested, window_entries(stored.workspace, tested, blueprint.sfreq))
+        windows = dataset_windows(stored.workspace, tested, config.sfreq)
     except EegadaptError as error:
         if tested.id == current_id(stored.workspace, tested.name):
             raise
@@ -86,27 +85,23 @@ def _scored(
             f"The recordings of that earlier version of {tested.name} have changed or gone."
         ) from error
     if keep:
-        signals = _restricted(signals, keep)
-    model = Trained(stored, runs, device_named(device))
-    parts = zip(signals, model.matrices(signals), strict=True)
-    probabilities = np.concatenate(
-        [model.probabilities(each.blocks(), matrix, lambda _: None) for each, matrix in parts], 1
-    )
-    order = np.array([blueprint.classes.index(name) for name in tested.classes])
-    labels = order[np.concatenate([each.labels for each in tested.recordings])]
-    subjects = np.array([each.subject for each in tested.recordings for _ in each.labels])
-    return [
-        run.model_copy(update={"result": run.result.model_copy(update={"test": counts})})
-        for run, own in zip(runs, probabilities, strict=True)
-        for counts in [confusions(subjects, labels, own)]
-        if run.result
-    ]
+        windows = _restricted(windows, keep)
+    model = load_run(stored, runs[0]).to(device_named(device))
+    heads = [model.head_with(trained_state(stored, run)) for run in runs]
+    features = model.features(windows, model.matrices(windows))
+    outputs = torch.cat([torch.stack([head(batch) for head in heads]) for batch in features], 1)
+    scored = []
+    for run, values in zip(runs, model.task.decode(outputs).cpu().numpy(), strict=True):
+        assert run.result is not None
+        test = confusions(prediction_table(windows.table, model.task, values))
+        scored.append(run.model_copy(update={"result": run.result.model_copy(update={"test": test})}))
+    return scored
 
 
 def _test_set(stored: Runs, run: Run, on: Dataset | None) -> Dataset:
     """Return the test subjects of the run's dataset, or those of `on` that it has never seen."""
     own = load_dataset(stored.workspace, run.spec.dataset, run.data_id)
-    split = split_of(own, run.spec)
+    split = own.splitter(run.spec.folds).assign(own.subject_classes, run.spec.fold or 0)
     if on is None:
         kept = [each for each in own.recordings if split[each.subject] == "test"]
         return own.model_copy(update={"recordings": tuple(kept)})
@@ -115,14 +110,16 @@ def _test_set(stored: Runs, run: Run, on: Dataset | None) -> Dataset:
     both = [*seen, *on.recordings]
     pairs = copies([each.sha256 for each in both], [each.sketch for each in both])
     known = {both[later].subject for earlier, later in pairs if earlier < len(seen) <= later}
-    test = [each for each in on.recordings if each.split == "test"]
+    parts = on.split_by_subject
+    test = [each for each in on.recordings if parts[each.subject] == "test"]
     kept = [each for each in test if each.subject not in known]
     if not kept:
         raise UsageError(
             f"{on.name} has no test subject that run {run.id} was not trained or validated on. "
             "Prepare it with a split that has one."
         )
-    if missing := missing_classes(on.classes, (set(each.labels) for each in kept)):
+    tested = on.model_copy(update={"recordings": tuple(kept)})
+    if missing := missing_classes(on.classes, tested.subject_classes.values()):
         raise UsageError(
             f"The test subjects of {on.name} that run {run.id} has not seen have no window of the "
             f"class {listed(missing)}. Prepare it with a test split that has every class."
@@ -134,7 +131,7 @@ def _test_set(stored: Runs, run: Run, on: Dataset | None) -> Dataset:
             f"Test subjects of {on.name} share their names with people that {own.name} trains or "
             f"validates on: {listed(same)}. If they are the same people, the scores are too high."
         )
-    return on.model_copy(update={"recordings": tuple(kept)})
+    return tested
 
 
 def _check_alike(own: Dataset, other: Dataset) -> None:
@@ -150,13 +147,13 @@ def _check_alike(own: Dataset, other: Dataset) -> None:
             )
 
 
-def _restricted(signals: Sequence[Signals], keep: Sequence[str]) -> list[Signals]:
+def _restricted(windows: Windows, keep: Sequence[str]) -> Windows:
     """Cut recordings to the kept channels. One that is bad in a recording stays out of it."""
-    channels = {c.name: c for each in signals for c in (*each.cap.channels, *each.cap.bad)}
+    channels = {c.name: c for cap in windows.caps for c in (*cap.channels, *cap.bad)}
     everything = Cap(channels=tuple(channels.values()))
     names = {everything.names[row] for row in pick(everything, keep)}
 
-    def cut(each: Signals) -> Signals:
+    def cut(each: RecordingWindows) -> RecordingWindows:
         rows = [row for row, name in enumerate(each.cap.names) if name in names]
         if not rows:
             raise UsageError(f"A recording of {each.subject} has none of {listed(keep)}.")
@@ -164,6 +161,8 @@ def _restricted(signals: Sequence[Signals], keep: Sequence[str]) -> list[Signals
             channels=tuple(each.cap.channels[row] for row in rows),
             bad=tuple(channel for channel in each.cap.bad if channel.name in names),
         )
-        return replace(each, cap=cap, blocks=lambda: (b[:, rows] for b in each.blocks()), key=None)
+        shape = (len(each.onsets), len(rows), windows.n_times)
+        data = Computed(shape, lambda: (block[:, rows] for block in each.data.blocks()))
+        return replace(each, cap=cap, data=data)
 
-    return list(map(cut, signals))
+    return windows.with_recordings(map(cut, windows.recordings))

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 
-from eegadapt_cli.analysis.cells import grouped
+from eegadapt_cli.grouping import grouped
 from eegadapt_cli.store.records import Run, best_by_validation
 from eegadapt_cli.store.runs import PINNED, TUNED, Runs
-from eegadapt_cli.study.sharing import cell_key
 
 
 def is_settled(stored: Runs, run: Run, keep_all: bool) -> bool:
@@ -17,7 +16,7 @@ def is_settled(stored: Runs, run: Run, keep_all: bool) -> bool:
 def lost_encoders(stored: Runs) -> set[str]:
     """Return the runs that are their cell's best, and yet lack their fine-tuned encoder."""
     tuned = (run for run in stored.all() if run.result and TUNED in run.result.files)
-    best = map(best_by_validation, grouped(tuned, cell_key).values())
+    best = map(best_by_validation, grouped(tuned, lambda run: run.cell_key).values())
     return {run.id for run in best if stored.lacks_encoder(run)}
 
 

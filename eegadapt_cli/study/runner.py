@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import partial
 
-from eegadapt_cli.analysis.cells import grouped
+from eegadapt_cli.grouping import grouped
 from eegadapt_cli.backbones.hub import checkpoint_path
 from eegadapt_cli.datasets.record import Dataset
 from eegadapt_cli.errors import require_extra
@@ -26,16 +26,15 @@ from eegadapt_cli.store.records import Run
 from eegadapt_cli.store.runs import DamagedRun, Runs
 from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.training.regimes import REGIMES
-from eegadapt_cli.study.sharing import cell_key, shares_work, uses_features
 
 
 def batches(runs: Sequence[Run]) -> list[list[Run]]:
     """Group runs into jobs: a cell whose seeds share their work, or else one run."""
-    cells = grouped(runs, cell_key).values()
+    cells = grouped(runs, lambda run: run.cell_key).values()
     return [
         batch
         for cell in cells
-        for batch in ([cell] if shares_work(cell[0].spec) else [[run] for run in cell])
+        for batch in ([cell] if cell[0].spec.shares_work else [[run] for run in cell])
     ]
 
 
@@ -79,13 +78,14 @@ class Runner:
         if any(REGIMES[run.spec.regime].tuning in ("lora", "dora") for run in pending):
             require_extra("peft", "lora", "Low-rank fine-tuning")
         for run in self._unrecorded(pending):
-            if run.spec.weights == "hub":
-                checkpoint_path(run.spec.model, run.spec.revision)
+            if run.spec.weights.kind == "hub":
+                checkpoint_path(run.spec.model, run.spec.weights.revision)
 
     def _unrecorded(self, pending: Sequence[Run]) -> list[Run]:
         """Return one run for each set of starting weights that the workspace lacks."""
         each = {(run.spec.model, run.weights_id): run for run in pending}.values()
-        return [r for r in each if r.spec.weights != "none" and not self.stored.encoder(r).exists()]
+        pretrained = (run for run in each if run.spec.weights.kind != "none")
+        return [run for run in pretrained if not self.stored.encoder(run).exists()]
 
     def _cost(self, batch: Sequence[Run]) -> Cost:
         return cost(batch[0].spec, self.sizes[batch[0].spec.dataset])
@@ -128,7 +128,7 @@ class Runner:
 
     def _train(self, executor: Executor, pending: list[Run]) -> None:
         finished = [run for run in self.stored.all() if run.result]
-        self._cells = grouped(finished, cell_key)
+        self._cells = grouped(finished, lambda run: run.cell_key)
         copies = {run.id: run for run in copy_stored(self.stored, pending, finished, self.keep_all)}
         for run in copies.values():
             self._retain(run)
@@ -153,7 +153,7 @@ class Runner:
         """Build the features that several jobs need before those start side by side."""
         if isinstance(executor, InProcess):
             return
-        readers = (batch[0] for batch in queue if uses_features(batch[0].spec))
+        readers = (batch[0] for batch in queue if batch[0].spec.uses_features)
         shared = grouped(readers, lambda run: (run.spec.model, run.weights_id, run.input_id))
         jobs = []
         for run, *others in shared.values():
@@ -181,7 +181,7 @@ class Runner:
     def _retain(self, run: Run) -> None:
         if self.keep_all:
             pin(self.stored, run)
-        cell = self._cells.setdefault(cell_key(run), [])
+        cell = self._cells.setdefault(run.cell_key, [])
         cell[:] = [other for other in cell if other.id != run.id] + [run]
         drop_outdone(self.stored, cell)
 
@@ -189,7 +189,7 @@ class Runner:
 def _input_spec(spec: RunSpec) -> RunSpec:
     """Reduce a spec to what its windows and matrices depend on."""
     keys = {"dataset", "model", "adapter", "reference", "bridge", "sfreq", "folds", "fold"}
-    return RunSpec(regime="probe", **spec.model_dump(include=keys))
+    return RunSpec(regime="probe", scaling=spec.scaling, **spec.model_dump(include=keys))
 
 
 def _label(batch: Sequence[Run]) -> str:

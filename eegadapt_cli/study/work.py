@@ -4,17 +4,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from eegadapt_cli.analysis.cells import grouped
+from eegadapt_cli.grouping import grouped
 from eegadapt_cli.datasets.record import Dataset
-from eegadapt_cli.store.windows import window_entries
+from eegadapt_cli.store.windows import dataset_windows
 from eegadapt_cli.study.jobs import Slot
 from eegadapt_cli.study.retention import is_settled, pin
-from eegadapt_cli.progress import notice
+from eegadapt_cli.identity import digest
+from eegadapt_cli.model.config import tell_crop
+from eegadapt_cli.training.data import TrainingData
+from eegadapt_cli.windows import Windows
 from eegadapt_cli.store.spec import RunSpec
-from eegadapt_cli.store.records import Run
+from eegadapt_cli.store.records import FORMAT, Run
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.workspace import Workspace
-from eegadapt_cli.training.problem import Problem, rate_of
 
 if TYPE_CHECKING:
     from eegadapt_cli.training.trainer import Trainer
@@ -27,43 +29,58 @@ def record_weights(workspace: Workspace, run: Run, slot: Slot) -> None:
     starting_weights(workspace, run)
 
 
+def training_data(
+    workspace: Workspace, dataset: Dataset, spec: RunSpec, windows: Windows | None = None
+) -> TrainingData:
+    """Return what a run learns from. Windows that are not given come from the cache."""
+    windows = windows or dataset_windows(workspace, dataset, spec.sfreq)
+    split = dataset.splitter(spec.folds).rows(windows.table, spec.fold or 0)
+    return TrainingData(
+        spec, windows, split, dataset.preprocessing, dataset.batch_size, workspace.cache
+    )
+
+
 def build_inputs(
     workspace: Workspace, dataset: Dataset, specs: Sequence[RunSpec], slot: Slot
 ) -> dict[RunSpec, str]:
     """Cache a dataset's windows and matrices, and return the id of each spec's input."""
     ids = {}
-    for rate, at_rate in grouped(specs, rate_of).items():
-        entries = window_entries(workspace, dataset, rate)
+    for rate, at_rate in grouped(specs, lambda spec: spec.sfreq).items():
+        windows = dataset_windows(workspace, dataset, rate)
         for spec in at_rate:
-            problem = Problem.build(workspace, dataset, spec, entries)
-            ids[spec] = problem.input_id()
-            if (taken := problem.blueprint.n_times) < (total := entries[0].shape[-1]):
-                notice(
-                    f"{spec.model} takes the first {taken} of the {total} samples in each window "
-                    f"of {dataset.name}, to fit its patches."
-                )
+            ids[spec] = training_data(workspace, dataset, spec, windows).input_id()
+            tell_crop(spec.model, windows.n_times, dataset.name)
     return ids
 
 
 def build_features(workspace: Workspace, dataset: Dataset, run: Run, slot: Slot) -> None:
     """Cache features that several jobs will read."""
     with _trainer(workspace, dataset, run, slot) as trainer:
-        trainer.feature_entries()
+        trainer.frozen_features()
 
 
 def train(
     workspace: Workspace, dataset: Dataset, runs: Sequence[Run], keep_all: bool, slot: Slot
 ) -> None:
     """Train and store runs that differ only in their seed."""
-    from eegadapt_cli.store.save_run import store
+    from eegadapt_cli.store.save_run import save_run
+    from eegadapt_cli.training.resume import Checkpoint
 
     stored = Runs(workspace)
-    if runs := [run for run in runs if not is_settled(stored, run, keep_all)]:
-        with _trainer(workspace, dataset, runs[0], slot) as trainer:
-            for fit in trainer.fits(runs):
-                store(fit, trainer)
-                if keep_all:
-                    pin(stored, fit.run)
+    by_seed = {run.spec.seed: run for run in runs if not is_settled(stored, run, keep_all)}
+    if not by_seed:
+        return
+    with _trainer(workspace, dataset, runs[0], slot) as trainer:
+
+        def checkpoint(seeds: Sequence[int], stage: int) -> Checkpoint:
+            ids = [by_seed[seed].id for seed in seeds]
+            owner = digest(ids, trainer.precision, FORMAT)
+            return Checkpoint(stored.checkpoint(ids[0], stage), owner)
+
+        for fit in trainer.fits(list(by_seed), checkpoint):
+            save_run(stored, by_seed[fit.seed], fit, trainer)
+            if keep_all:
+                pin(stored, by_seed[fit.seed])
 
 
 @contextmanager
@@ -73,5 +90,5 @@ def _trainer(workspace: Workspace, dataset: Dataset, run: Run, slot: Slot) -> It
     from eegadapt_cli.training.trainer import Trainer
 
     with computing(slot.threads):
-        problem = Problem.build(workspace, dataset, run.spec)
-        yield Trainer(problem, starting_weights(workspace, run), device_named(slot.device))
+        data = training_data(workspace, dataset, run.spec)
+        yield Trainer(data, starting_weights(workspace, run), device_named(slot.device))

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, ValidationError
 
 from eegadapt_cli.adapters.registry import Recipe
 from eegadapt_cli.backbones.registry import HEADS, MODELS, resolve_scaling
+from eegadapt_cli.errors import UsageError
 from eegadapt_cli.identity import Frozen
 from eegadapt_cli.names import resolve
 from eegadapt_cli.training.regimes import REGIMES
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 DEFAULT_ADAPTER = "ssi"
 DEFAULT_REGIME = "probe"
 DEFAULT_WEIGHTS = "hub"
+DEFAULT_REFERENCE: "Reference" = "average"
 DEFAULT_HEAD = "own"
 DEFAULT_CLASS_WEIGHT: "ClassWeight" = "none"
 DEFAULT_BATCH_SIZE = 32
@@ -44,7 +46,7 @@ Reference = Annotated[Literal["average", "recorded"], _choice("reference", "aver
 class Hyperparameters(Frozen):
     """The settings that take one value in a study too, with their ranges and defaults."""
 
-    reference: Reference = "average"
+    reference: Reference = DEFAULT_REFERENCE
     bridge: bool = False
     epochs: Annotated[int, Field(ge=1, le=10_000), Number] = 50
     batch_size: Annotated[int, Field(ge=1, le=65_536), Number] | None = None  # None: the data's
@@ -82,7 +84,27 @@ class TrainingConfig(Hyperparameters):
         recipe = Recipe.parse(adapter, bridge=given.pop("bridge", False))
         given["scaling"] = resolve_scaling(model, given.get("scaling"))
         names = {"model": model, "adapter": recipe.name, "bridge": recipe.bridge, "regime": regime}
-        return cls.model_validate(model_defaults(model, regime) | given | names)
+        try:
+            return cls.model_validate(model_defaults(model, regime) | given | names)
+        except ValidationError as error:
+            problems = (f"{each['loc'][0]}={each['input']!r}: {each['msg']}" for each in error.errors())
+            raise UsageError("\n".join(problems)) from None
+
+    @classmethod
+    def without_training(cls, model: str, adapter: str, **typed: Any) -> Self:
+        """Return the settings for features alone, unless something would have to be learned."""
+        config = cls.resolve(model, adapter, **typed)
+        if config.recipe.learned:
+            raise UsageError(
+                f"The adapter {config.adapter_label} is learned from labels, and features are "
+                "computed without training. Use a fixed adapter such as ssi or kriging."
+            )
+        if not config.uses_features:
+            raise UsageError(
+                f"{MODELS[config.model].title} has no pretrained weights, so it has no features "
+                "before it is trained. Use a foundation model such as cbramod, or tangent."
+            )
+        return config
 
     @property
     def recipe(self) -> Recipe:
@@ -117,9 +139,9 @@ class TrainingConfig(Hyperparameters):
         return self.recipe.refusal(backbone, caps)
 
 
-def model_defaults(model: str, regime: str) -> dict[str, Any]:
+def model_defaults(model: str, regime: str) -> dict[str, str | float]:
     """Return the defaults that depend on the model and the regime, as far as they are known."""
-    defaults: dict[str, Any] = {}
+    defaults: dict[str, str | float] = {}
     if model in MODELS:
         defaults |= {"sfreq": MODELS[model].sfreq, "scaling": MODELS[model].scaling}
     if regime in REGIMES and REGIMES[regime].stages:

@@ -1,0 +1,158 @@
+"""A model's features for recordings, without labels or training."""
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypedDict
+
+import numpy as np
+
+from eegadapt_cli.backbones.registry import MODELS, POOLS
+from eegadapt_cli.errors import UsageError, listed
+from eegadapt_cli.io.feature_files import check_feature_file, write_features
+from eegadapt_cli.model.inputs import Reader, as_list
+from eegadapt_cli.names import resolve
+from eegadapt_cli.preprocessing.options import Frequencies, preprocessing_of
+from eegadapt_cli.progress import notice
+from eegadapt_cli.store.preparing import ensure_dataset
+from eegadapt_cli.store.windows import dataset_windows
+from eegadapt_cli.store.workspace import Location, Workspace
+from eegadapt_cli.training.config import DEFAULT_ADAPTER, DEFAULT_WEIGHTS, TrainingConfig
+from eegadapt_cli.windows import Windows
+
+DEFAULT_WINDOW = 4.0  # seconds
+
+
+class EmbeddingFile(TypedDict):
+    """What `embed` wrote."""
+
+    file: str
+    model: str
+    adapter: str
+    recordings: int
+    windows: int
+    window: float  # seconds
+    features: int
+
+
+def embed(
+    recordings: Any = None,
+    *,
+    model: str,
+    dataset: str | None = None,
+    out: str | PathLike[str] | None = None,
+    adapter: str | None = None,
+    weights: str | PathLike[str] | None = None,
+    pool: str = "none",
+    reference: str | None = None,
+    window: float | None = None,
+    band: Frequencies | None = None,
+    notch: Frequencies | None = None,
+    montage: str | PathLike[str] | None = None,
+    channels: str | Iterable[str] | None = None,
+    unit: str | None = None,
+    device: str = "auto",
+    workspace: Location = None,
+) -> EmbeddingFile | dict[str, np.ndarray]:
+    """Compute a model's features for each window.
+
+    Parameters
+    ----------
+    recordings : path, mne.io.Raw, mne.Epochs, or a list of them
+        A file or `Raw` is tiled with windows. Each epoch gives one, from its first sample.
+    model : str
+        A foundation model, or `tangent`.
+    dataset : str, optional
+        A prepared dataset, in place of `recordings`. Only this reads a workspace.
+    out : path, optional
+        An `.npz`, `.csv` or `.parquet` file, which is written as the features are computed.
+    adapter : str, default "ssi"
+        A fixed adapter.
+    weights : {"hub", "random"} or path, default "hub"
+    pool : {"none", "mean"}
+        Keep every token's features, or average them.
+    reference : {"average", "recorded"}, default "average"
+    window : float, default 4
+        A window's length in seconds.
+    band, notch, montage, channels, unit
+        As for `prepare`. A prepared dataset has its own, and its own `window`.
+    device : str
+        `auto`, `cpu`, `cuda` or `cuda:N`.
+    workspace : path, optional
+        Where `dataset` is.
+
+    Returns
+    -------
+    dict
+        With `out`, a summary. Otherwise the arrays of the `.npz` file: `features` of shape
+        (windows, features), `recording`, `onset` in seconds, and for a dataset `subject` and
+        `label`.
+    """
+    settings = TrainingConfig.without_training(model, adapter or DEFAULT_ADAPTER, reference=reference)
+    pool = resolve("pool", pool, POOLS)
+    if bool(as_list(recordings)) == (dataset is not None):
+        raise UsageError("Give either recordings or --dataset NAME.")
+    path = None if out is None else Path(out).expanduser()
+    if path is not None:
+        check_feature_file(path)
+    if dataset is None:
+        seconds = DEFAULT_WINDOW if window is None else window
+        preprocessing = preprocessing_of(seconds, band, notch, None, None, None)
+        MODELS[settings.model].crop(round(seconds * settings.sfreq))
+        reader = Reader(montage=montage, channels=channels, unit=unit)
+        windows = reader.windows(recordings, preprocessing, settings.sfreq)
+    else:
+        _refuse_given(window=window, band=band, notch=notch, montage=montage, channels=channels, unit=unit)
+        place = Workspace.at(workspace)
+        prepared = ensure_dataset(place, dataset)
+        preprocessing = prepared.preprocessing
+        windows = dataset_windows(place, prepared, settings.sfreq)
+
+    from eegadapt_cli.model.embedding import feature_model
+    from eegadapt_cli.training.hardware import device_named
+
+    chosen = device_named(device)
+    network = feature_model(settings, weights or DEFAULT_WEIGHTS, preprocessing, windows).to(chosen)
+    if network.extractor.scaling.needs_fit:
+        notice(
+            f"The scaling of {settings.model} is fitted on all these recordings together, so the "
+            "features do not compare with those of another call. Embed everything in one."
+        )
+    if settings.recipe.recentres and dataset is None:
+        notice(
+            "Each recording is re-centred by itself, which erases differences in power between "
+            "them. To re-centre each person, prepare them and give --dataset."
+        )
+    batches = network.vectors(windows, network.matrices(windows), pool)
+    columns = _columns(windows, labelled=dataset is not None)
+    if path is None:
+        return {"features": np.concatenate(list(batches)), **columns}
+    return EmbeddingFile(
+        file=str(path),
+        model=settings.model,
+        adapter=settings.adapter,
+        recordings=len(windows.recordings),
+        windows=len(windows),
+        window=preprocessing.window,
+        features=write_features(path, columns, batches),
+    )
+
+
+def _refuse_given(**options: object) -> None:
+    if given := [f"--{name}" for name, value in options.items() if value is not None]:
+        raise UsageError(
+            f"A prepared dataset has its own windows, so {listed(given)} cannot be used with "
+            "--dataset. Prepare it again that way, or give its files."
+        )
+
+
+def _columns(windows: Windows, labelled: bool) -> dict[str, np.ndarray]:
+    recordings, index = windows.recordings, windows.recording_index
+    columns = {
+        "recording": np.array([each.name for each in recordings])[index],
+        "onset": np.concatenate([each.onsets for each in recordings], dtype=float),
+    }
+    if labelled:
+        columns["subject"] = np.array([each.subject for each in recordings])[index]
+        columns["label"] = np.array([label for each in recordings for label in each.targets or ()])
+    return columns

@@ -1,0 +1,138 @@
+"""What the estimators share: reading `X`, and knowing whose windows it holds."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+
+from eegadapt_cli.adapters.fitted import FittedAdapter
+from eegadapt_cli.errors import UsageError
+from eegadapt_cli.estimators.epochs import EpochGroup, epoch_groups, has_epochs, window_rows
+from eegadapt_cli.model.calibration import check_calibration_cap
+from eegadapt_cli.model.coverage import check_coverage
+from eegadapt_cli.model.model import Model
+from eegadapt_cli.montage.resolve import layout
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.epochs import epochs_recording
+from eegadapt_cli.preprocessing.options import Frequencies, preprocessing_of
+from eegadapt_cli.windows import Windows
+
+FEWEST_TO_RECENTRE = 10  # windows; fewer are close to their own mean, whatever their class
+
+
+class EpochsEstimator(BaseEstimator):
+    """An estimator whose `X` is `Epochs`, or an array (windows, channels, times)."""
+
+    channels: str | Iterable[str] | None
+    sfreq: float | None
+    montage: str | PathLike[str] | None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+def check_people(
+    adapter: FittedAdapter, windows: Windows, calibration: Windows | None, one_label: bool = False
+) -> None:
+    """Refuse to re-centre on windows that may be of several people, or of one class."""
+    if not adapter.recipe.recentres:
+        return
+    if calibration is not None:
+        check_calibration_cap(windows, calibration)
+        return
+    fitted = {subject for subject, _ in adapter.people}
+    counts = Counter(windows.table["subject"])
+    for each in windows.recordings:
+        if (each.subject, each.cap) in adapter.people:
+            continue
+        if each.subject is None and None not in fitted:
+            problem = "it is not known whose these are. Give groups=, or metadata with `subject`"
+        elif one_label:
+            continue
+        elif each.subject in fitted:
+            problem = f"{each.name} has other channels than in fit"
+        elif counts[each.subject] < FEWEST_TO_RECENTRE:
+            problem = f"{each.name} has fewer than {FEWEST_TO_RECENTRE}"
+        else:
+            continue
+        raise UsageError(
+            f"The adapter {adapter.recipe.name} re-centres each person on their own windows, and "
+            f"{problem}. calibration= takes unlabelled windows of one person that span the "
+            "conditions."
+        )
+
+
+def check_one_person(windows: Windows, calibration: Windows) -> None:
+    """Refuse a calibration that would serve several people."""
+    if len({each.subject for each in (*windows.recordings, *calibration.recordings)} - {None}) > 1:
+        raise UsageError("With calibration=, all windows must be one person's. Call once for each.")
+
+
+class ModelEstimator(EpochsEstimator):
+    """An estimator that preprocesses epochs as `prepare` does, and whose fit leaves `model_`."""
+
+    band: Frequencies | None
+    notch: Frequencies | None
+    unit: str | None
+    model_: Model
+
+    def _training_windows(
+        self, X: Any, groups: ArrayLike | None, rate: float
+    ) -> tuple[Windows, np.ndarray, Preprocessing]:
+        """Return the windows, the window of each row of `X`, and how they were made."""
+        found = epoch_groups(X, groups, self.channels, self.sfreq)
+        preprocessing = preprocessing_of(
+            found[0].seconds,
+            (None, None) if self.band is None else self.band,
+            self.notch,
+            self.montage,
+            self.channels if has_epochs(X) else None,
+            self.unit,
+        )
+        if montage := preprocessing.montage:
+            nets = tuple(dict.fromkeys(layout(group.info.ch_names) for group in found))
+            placed = montage.model_copy(update={"layouts": nets})
+            preprocessing = preprocessing.model_copy(update={"montage": placed})
+        self.n_features_in_ = found[0].data.shape[1]
+        return _preprocessed(found, preprocessing, rate), window_rows(found), preprocessing
+
+    def _new_windows(
+        self, X: Any, groups: ArrayLike | None, calibration: Any
+    ) -> tuple[Windows, list[Tensor], np.ndarray]:
+        """Return the windows, their recordings' matrices, and the window of each row of `X`."""
+        check_is_fitted(self, "model_")
+        config, adapter = self.model_.config, self.model_.adapter
+        found = epoch_groups(X, groups, self.channels, self.sfreq)
+        windows, unlabelled = _preprocessed(found, config.preprocessing, config.sfreq), None
+        for cap, name in {each.cap: each.name for each in windows.recordings}.items():
+            check_coverage(name, cap, config.caps)
+        if calibration is not None and adapter.recipe.per_subject:
+            own = epoch_groups(calibration, None, self.channels, self.sfreq)
+            unlabelled = _preprocessed(own, config.preprocessing, config.sfreq)
+            check_one_person(windows, unlabelled)
+        check_people(adapter, windows, unlabelled, config.labels_per_subject)
+        return windows, self.model_.matrices(windows, unlabelled), window_rows(found)
+
+
+def _preprocessed(groups: list[EpochGroup], preprocessing: Preprocessing, rate: float) -> Windows:
+    n_times, recordings = round(preprocessing.window * rate), []
+    for group in groups:
+        if round(group.seconds * rate) != n_times:
+            raise UsageError(
+                f"The windows of {group.name} last {group.seconds:g} s, and the first ones given "
+                f"to fit {preprocessing.window:g} s. Crop them all to one length."
+            )
+        made = epochs_recording(group.data, group.info, preprocessing, rate, name=group.name)
+        recordings.append(replace(made, subject=group.subject))
+    return Windows(tuple(recordings), rate)

@@ -1,0 +1,105 @@
+"""An estimator's `X`: `Epochs`, a list of them, or an array."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import mne
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array
+
+from eegadapt_cli.errors import UsageError
+from eegadapt_cli.grouping import grouped
+from eegadapt_cli.identity import digest
+from eegadapt_cli.model.inputs import array_info
+
+
+@dataclass(frozen=True)
+class EpochGroup:
+    """One person's epochs on one cap."""
+
+    data: np.ndarray  # (epochs, channels, times)
+    info: mne.Info
+    subject: str | None
+    rows: list[int]  # in `X`
+
+    @property
+    def name(self) -> str:
+        return "X" if self.subject is None else f"subject {self.subject}"
+
+    @property
+    def seconds(self) -> float:
+        return self.data.shape[2] / self.info["sfreq"]
+
+
+def has_epochs(X: object) -> bool:
+    """Tell whether `X` is `Epochs`, or the list of them that cross-validation cuts it into."""
+    items = X if isinstance(X, list | tuple) else [X]
+    return bool(items) and all(isinstance(item, mne.BaseEpochs) for item in items)
+
+
+def epoch_groups(
+    X: object, groups: ArrayLike | None, channels: str | Iterable[str] | None, sfreq: float | None
+) -> list[EpochGroup]:
+    """Group the epochs by person and cap. People are `groups`, or the metadata's `subject`."""
+    if isinstance(X, mne.io.BaseRaw):
+        raise UsageError("X is a Raw. Cut it first, as mne.make_fixed_length_epochs(raw, 4) does.")
+    if has_epochs(X):
+        parts = list(X) if isinstance(X, list | tuple) else [X]
+        arrays = [part.get_data(copy=False, verbose="error") for part in parts]
+        infos = [part.info for part in parts]
+        groups = _metadata_subjects(parts) if groups is None else groups
+    else:
+        arrays = [check_array(X, dtype=[np.float64, np.float32], allow_nd=True, input_name="X")]
+        infos = [array_info(arrays[0], channels, sfreq)]
+    places = [(part, row) for part, array in enumerate(arrays) for row in range(len(array))]
+    if not places:
+        raise UsageError("X has no epoch.")
+    subjects = _subjects(groups, len(places))
+    layouts = [_layout(info, array) for info, array in zip(infos, arrays, strict=True)]
+    together = grouped(range(len(places)), lambda row: (subjects[row], layouts[places[row][0]]))
+    return [
+        EpochGroup(
+            np.stack([arrays[places[row][0]][places[row][1]] for row in rows]),
+            infos[places[rows[0]][0]],
+            subject,
+            rows,
+        )
+        for (subject, _), rows in together.items()
+    ]
+
+
+def window_rows(groups: list[EpochGroup]) -> np.ndarray:
+    """Return where each row of `X` is among the groups' epochs, laid end to end."""
+    return np.argsort(np.concatenate([group.rows for group in groups]))
+
+
+def _metadata_subjects(parts: list[mne.BaseEpochs]) -> np.ndarray | None:
+    columns = [
+        part.metadata[name].to_numpy(object)
+        for part in parts
+        for name in (() if part.metadata is None else part.metadata.columns)
+        if str(name).casefold() == "subject"
+    ]
+    if columns and len(columns) != len(parts):
+        raise UsageError("Give every Epochs one metadata column `subject`, or give groups=.")
+    return np.concatenate(columns) if columns else None
+
+
+def _subjects(groups: ArrayLike | None, count: int) -> list[str | None]:
+    if groups is None:
+        return [None] * count
+    subjects = np.asarray(groups, object)
+    if subjects.shape != (count,) or pd.isna(subjects).any():
+        raise UsageError(
+            f"groups, or the metadata's `subject`, must name the person of each of the {count} "
+            "windows, with none missing."
+        )
+    return list(map(str, subjects))
+
+
+def _layout(info: mne.Info, data: np.ndarray) -> str:
+    positions = np.array([channel["loc"] for channel in info["chs"]])
+    kinds = [int(channel["kind"]) for channel in info["chs"]]
+    return digest(info.ch_names, kinds, info["bads"], info["sfreq"], positions, data.shape[2])

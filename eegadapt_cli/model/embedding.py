@@ -1,0 +1,35 @@
+"""A model without a head, for features that need no labels and no training."""
+
+from os import PathLike
+
+from eegadapt_cli.adapters.fitted import FittedAdapter
+from eegadapt_cli.backbones.pretrained import load_pretrained
+from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.backbones.sources import WeightSource
+from eegadapt_cli.model.config import ModelConfig, tell_crop
+from eegadapt_cli.model.model import Model
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.progress import notice
+from eegadapt_cli.training.config import TrainingConfig
+from eegadapt_cli.windows import Windows
+
+
+def feature_model(
+    settings: TrainingConfig,
+    weights: str | PathLike[str],
+    preprocessing: Preprocessing,
+    windows: Windows,
+) -> Model:
+    """Return a model whose adapter and scaling are fitted on `windows`."""
+    caps = [recording.cap for recording in windows.recordings]
+    adapter = FittedAdapter.fit(settings.recipe, MODELS[settings.model], caps)
+    config = ModelConfig.for_features(
+        settings.model, settings.scaling, preprocessing, windows, adapter, caps
+    )
+    tell_crop(settings.model, windows.n_times, "the data")
+    source = WeightSource.parse(settings.model, weights)
+    pretrained = load_pretrained(settings.model, source)
+    if source.kind == "random":
+        notice("These features come from random weights: a control, not a pretrained model.")
+    adapter.remember(adapter.adapt(windows))
+    return Model.for_features(config, adapter, pretrained.state if pretrained else None, windows)
