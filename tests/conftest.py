@@ -16,10 +16,13 @@ os.environ["EEGADAPT_WORKERS"] = "1"
 
 @pytest.fixture(scope="session")
 def data():
-    """The folder of real recordings, which are not part of this repository."""
+    """The folder of real recordings, which are not part of this repository. CI must have it."""
     folder = Path(os.environ.get("EEGADAPT_TEST_DATA", ROOT.parent / "shared" / "data"))
     if not folder.is_dir():
-        pytest.skip(f"no real recordings in {folder}; set EEGADAPT_TEST_DATA")
+        reason = f"no real recordings in {folder}; set EEGADAPT_TEST_DATA"
+        if os.environ.get("CI", "").strip().lower() not in ("", "0", "false"):
+            pytest.fail(f"{reason}. CI must not skip the tests that need them.", pytrace=False)
+        pytest.skip(reason)
     return folder.resolve()
 
 
@@ -31,7 +34,9 @@ class Cli:
 
     def __call__(self, *args, code=0):
         args = [*map(str, args), "--workspace", str(self.workspace)]
-        result = CliRunner().invoke(app, args + ["--debug"] * (code == 0), catch_exceptions=False)
+        if code == 0:
+            args.append("--debug")
+        result = CliRunner().invoke(app, args, catch_exceptions=False)
         assert result.exit_code == code, result.output
         assert "This is unexpected" not in result.stderr
         return result
