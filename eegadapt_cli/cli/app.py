@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from eegadapt_cli import __version__
+from eegadapt_cli.allocator import reuse_freed_memory
 from eegadapt_cli.cli.output import only_results_on_stdout
 from eegadapt_cli.cli.terminal import reporting
 
@@ -79,6 +80,8 @@ for _name in COMMANDS:
 
 
 def main() -> None:
+    """Run the command line, in a process that is ours to configure."""
+    reuse_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # names and ± must print in any locale
     app(prog_name="eegadapt")

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @contextmanager
 def reporting(debug: bool) -> Iterator[None]:
     """Show the notices and progress of a command, and turn its errors into an exit code."""
-    handler = _Notices()
+    handler, level = _Notices(), progress.logger.level
     progress.logger.addHandler(handler)
     progress.logger.setLevel(logging.DEBUG if debug else logging.WARNING)
     try:
@@ -40,10 +40,11 @@ def reporting(debug: bool) -> Iterator[None]:
         raise typer.Exit(error.exit_code if isinstance(error, EegadaptError) else 1) from None
     finally:
         progress.logger.removeHandler(handler)
+        progress.logger.setLevel(level)
 
 
 class _Notices(logging.Handler):
-    """Prints each notice once."""
+    """A logging handler that prints each notice once."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -10,7 +10,7 @@ from eegadapt_cli.errors import EegadaptError, UsageError, explain
 
 @dataclass(frozen=True)
 class Slot:
-    """What one job may use."""
+    """The device and the number of threads that one job may use."""
 
     device: str
     threads: int
@@ -32,12 +32,15 @@ class Outcome:
     error: EegadaptError | None = None
 
     def unwrap(self) -> Any:
+        """Return the value, or raise the error."""
         if self.error is not None:
             raise self.error
         return self.value
 
 
 class Executor(Protocol):
+    """Something that runs jobs: this process, local workers or Slurm."""
+
     def run(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Outcome]]:
         """Yield each job as it ends. One that fails does not stop the others."""
 

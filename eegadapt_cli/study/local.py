@@ -15,7 +15,7 @@ from eegadapt_cli.study.jobs import Job, Outcome, Slot, perform
 
 
 class InProcess:
-    """Runs one job after another, without the start-up of a worker."""
+    """An executor that runs one job after another, without the start-up of a worker."""
 
     def __init__(self, slot: Slot) -> None:
         self._slot = slot
@@ -28,7 +28,10 @@ class InProcess:
 
 
 class Workers:
-    """Runs jobs in one process per slot. A process that dies fails its job and is replaced."""
+    """An executor with one process per slot. One that dies fails its job and is replaced.
+
+    `benchmarks/libraries/pool.py` compares it with joblib's loky.
+    """
 
     def __init__(self, slots: Sequence[Slot]) -> None:
         self._workers = [_Worker(slot) for slot in slots]
@@ -58,12 +61,16 @@ class Workers:
 
 
 class _Worker:
+    """One slot's process, which starts with its first job."""
+
     def __init__(self, slot: Slot) -> None:
         self._slot = slot
         self._stopped = False
         self._process: subprocess.Popen[bytes] | None = None
 
     def perform(self, job: Job) -> Outcome:
+        if self._process and self._process.poll() is not None:  # it died between two jobs
+            self.reap()
         process = self._process = self._process or self._start()
         assert process.stdin is not None
         if self._stopped:  # while it was starting

@@ -1,40 +1,60 @@
 """Jobs as Slurm arrays that share the workspace, through submitit."""
 
-import logging
 import math
+import os
 import re
 import shutil
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from logging.handlers import BufferingHandler
-from typing import Any
-
-import submitit
-from submitit.core.utils import FailedJobError, UncompletedJobError
 
 from eegadapt_cli import progress
+from eegadapt_cli.allocator import reuse_freed_memory
 from eegadapt_cli.errors import EegadaptError, UsageError
+from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.study.jobs import Job, Outcome, Slot, perform
 from eegadapt_cli.study.resources import Resources
-from eegadapt_cli.store.workspace import Workspace
+
+
+@contextmanager
+def _leaving_logging_alone() -> Iterator[None]:
+    """Keep submitit's import from configuring `logging` anew, which closes every log file."""
+    variable = "SUBMITIT_LOG_LEVEL"
+    if variable in os.environ:
+        yield
+        return
+    os.environ[variable] = "NOCONFIG"
+    try:
+        yield
+    finally:
+        del os.environ[variable]
+
+
+with _leaving_logging_alone():
+    import submitit
+    from submitit.core.utils import FailedJobError, UncompletedJobError
 
 MAX_ARRAY = 1000  # Slurm's default MaxArraySize is 1001
 MAX_TIMEOUTS = 20  # a job that reaches its time limit is requeued, and resumes, this often
 QUEUE_POLL_SECONDS = 10
 
+Reply = tuple[Outcome, list[str]]  # with the notices that the job gave
+
 
 class _Requeued(submitit.helpers.Checkpointable):
     """A job that submitit submits again on pre-emption or time-out. The runs hold its state."""
 
-    def __call__(self, job: Job, slot: Slot) -> tuple[Outcome, list[str]]:
+    def __call__(self, job: Job, slot: Slot) -> Reply:
+        reuse_freed_memory()
         notices = BufferingHandler(capacity=10_000)
         progress.logger.addHandler(notices)
         return perform(job, slot), [record.getMessage() for record in notices.buffer]
 
 
 class Slurm:
-    """Submits jobs and waits for them. It asks `squeue`, as `sacct` needs a database."""
+    """An executor that submits jobs to Slurm. It asks `squeue`, as `sacct` needs a database."""
 
     def __init__(
         self, workspace: Workspace, resources: Resources, slot: Slot, memory: float
@@ -50,9 +70,8 @@ class Slurm:
                 f"Slurm cannot write logs to {folder}. Choose a --workspace whose path has no "
                 "percent sign, quote, backslash or line break."
             )
-        logging.getLogger("submitit").setLevel(logging.ERROR)
         self._slot = slot
-        self._waiting: dict[Any, Job] = {}
+        self._waiting: dict[submitit.Job[Reply], Job] = {}
         self._executor = submitit.SlurmExecutor(folder, max_num_timeout=MAX_TIMEOUTS)
         parameters = {
             "job_name": "eegadapt",
@@ -109,7 +128,7 @@ def _queued() -> set[str] | None:
     return set(answer.stdout.split()) if answer.returncode == 0 else None
 
 
-def _outcome(submitted: Any) -> Outcome:
+def _outcome(submitted: submitit.Job[Reply]) -> Outcome:
     try:
         if submitted.paths.result_pickle.exists():
             outcome, notices = submitted.result()

@@ -12,10 +12,12 @@ from queue import SimpleQueue
 from typing import Any
 
 from eegadapt_cli import progress
+from eegadapt_cli.allocator import reuse_freed_memory
 from eegadapt_cli.study.jobs import Job, Slot, perform
 
 
 def main() -> None:
+    reuse_freed_memory()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not end up among the replies
     sending, bars = threading.Lock(), count()

@@ -1,15 +1,13 @@
 """The device, threads and precision that a process computes with."""
 
-import ctypes
-import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Literal
 
 import torch
 
 from eegadapt_cli.errors import UsageError
-from eegadapt_cli.store.spec import Precision
+from eegadapt_cli.training.config import Precision
 
 
 def device_named(name: str) -> torch.device:
@@ -41,33 +39,32 @@ def devices_named(names: list[str]) -> list[str]:
 def resolve_precision(
     wanted: Precision, device: torch.device, *, backward: bool
 ) -> Literal["fp32", "bf16"]:
-    """`auto` is bfloat16 where the hardware has it and gradients pass through an encoder."""
+    """Return the precision to compute in.
+
+    `auto` is bfloat16 where the hardware has it and gradients pass through an encoder.
+    """
     if wanted != "auto":
         return wanted
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device) >= (8, 0)
     else:
-        native = torch.cpu._is_avx512_bf16_supported()
+        native = _cpu_has_bf16()
     return "bf16" if native and backward else "fp32"
+
+
+def _cpu_has_bf16() -> bool:
+    if hasattr(torch.cpu, "get_capabilities"):
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.cpu._is_avx512_bf16_supported()  # only in releases that have no public way
 
 
 @contextmanager
 def computing(threads: int | None = None) -> Iterator[None]:
     """Set the thread count for a block, and leave the caller's random state as it was."""
-    _reuse_freed_memory()
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads or before)
-    try:
-        with torch.random.fork_rng(devices=[]):
-            yield
-    finally:
-        torch.set_num_threads(before)
-
-
-def _reuse_freed_memory() -> None:
-    """By default glibc hands large blocks back at once, so each step faults its pages in anew."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
-        libc = ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 2**31 - 1)
-        libc.mallopt(mmap_max, 0)
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with ExitStack() as stack:
+        stack.enter_context(torch.random.fork_rng(devices=gpus))
+        if threads:
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(threads)
+        yield
