@@ -20,7 +20,7 @@ LAYOUT = Layout(
 
 
 class Encoder(nn.Sequential):
-    """(batch, 20, times) -> (batch, 512, times / 96). Row 20 comes from the scaling."""
+    """The encoder: (batch, 20, times) -> (batch, 512, times / 96). The scaling adds row 20."""
 
     def __init__(self, given: Input) -> None:
         super().__init__(_Stage(20, stride=3), *(_Stage(WIDTH, stride=2) for _ in range(5)))

@@ -29,7 +29,10 @@ LAYOUT = Layout(
 
 
 class Encoder(nn.Module):
-    """(batch, channels, times) -> (batch, channels, patches, 200), before the reconstruction."""
+    """The encoder: (batch, channels, times) -> (batch, channels, patches, 200).
+
+    It ends before the reconstruction.
+    """
 
     def __init__(self, given: Input) -> None:
         super().__init__()

@@ -15,7 +15,7 @@ FEATURE_AXIS = 0
 
 
 class Encoder(nn.Sequential):
-    """(batch, channels, times) -> (batch, 16, 1, times / 32)."""
+    """The encoder: (batch, channels, times) -> (batch, 16, 1, times / 32)."""
 
     def __init__(self, given: Input) -> None:
         network = EEGNet(

@@ -19,7 +19,7 @@ LAYOUT = Layout(
 
 
 class Encoder(nn.Module):
-    """(batch, channels, times) -> (batch, patches, 4, 512): each patch's summary tokens."""
+    """The encoder: (batch, channels, times) -> (batch, patches, 4, 512), the summary tokens."""
 
     rows: Tensor
     sites: Tensor

@@ -21,7 +21,7 @@ Head = PooledHead
 
 
 class Encoder(nn.Module):
-    """(batch, channels, times) -> (batch, channels, patches, 200).
+    """The encoder: (batch, channels, times) -> (batch, channels, patches, 200).
 
     braindecode sizes the table of time embeddings by the window, so that the released one fits
     only 15 s. Here it keeps that size, and a shorter window uses its first rows.

@@ -9,7 +9,9 @@ from torch.nn import functional as F
 
 # torch's default, MKL, leaves the AVX-512 units of AMD's CPUs idle. With AVX2 it is the quicker.
 USE_ONEDNN = (
-    torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    torch.backends.mkldnn.is_available()
+    and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 )
 
 
@@ -46,6 +48,10 @@ class _OneDnnLinear(torch.autograd.Function):
 
 
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear` by oneDNN, without a gradient.
+
+    The operator is private, and is the reason for the upper bound on torch in `pyproject.toml`.
+    """
     if not weight.T.is_contiguous():
         weight = weight.contiguous()  # other strides send oneDNN to its slow reference code
     bias = None if bias is None else bias.contiguous()  # its strides would be ignored
@@ -53,6 +59,8 @@ def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 class Linear(nn.Linear):
+    """A linear layer that computes with `linear`."""
+
     def forward(self, x: Tensor) -> Tensor:
         return linear(x, self.weight, self.bias)
 

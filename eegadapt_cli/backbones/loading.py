@@ -112,7 +112,7 @@ def _any_encoder(model: str) -> nn.Module:
 
 
 class _Undrawn(TorchFunctionMode):
-    """Skips the random initialisation of parameters, which is most of the time to build a model."""
+    """A mode that skips the random initialisation of parameters: most of the time to build."""
 
     _DRAWS = (nn.init.kaiming_uniform_, nn.init.uniform_, nn.init.normal_)
 

@@ -40,7 +40,7 @@ LAYOUT = Layout(
 
 
 class Encoder(nn.Module):
-    """(batch, channels, times) -> (batch, patches, 256)."""
+    """The encoder: (batch, channels, times) -> (batch, patches, 256)."""
 
     sites: Tensor
 
@@ -68,9 +68,8 @@ class Encoder(nn.Module):
         real, imaginary, magnitude = self.spectrum(patches)
         # Bins on the real axis get their phase, 0 or π, whatever the sign of their zero.
         on_axis = imaginary == 0
-        phase = (
-            torch.atan2(imaginary, real.masked_fill(on_axis, 1)) + (on_axis & (real < 0)) * torch.pi
-        )
+        phase = torch.atan2(imaginary, real.masked_fill(on_axis, 1))
+        phase = torch.where(on_axis & (real < 0), phase + torch.pi, phase)
         x = self.convolutions(patches.flatten(1, 2)).permute(0, 3, 2, 1).contiguous()
         x = x.reshape(*patches.shape[:3], TOKEN) + self.spectral(torch.cat([magnitude, phase], -1))
         x = self.gather((x + self.location(self.sites)).flatten(0, 1))
@@ -86,7 +85,7 @@ def _encode(positions: Tensor) -> Tensor:
 
 
 class _Gather(nn.Module):
-    """(patches, channels, 64) -> (patches, 4, 64): queries attend to channels, then each other."""
+    """Queries that attend to channels, then each other: (patches, channels, 64) -> (…, 4, 64)."""
 
     def __init__(self) -> None:
         super().__init__()

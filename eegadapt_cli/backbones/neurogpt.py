@@ -43,7 +43,10 @@ Head = neurogpt_encoder.Head
 
 
 class Encoder(nn.Module):
-    """(batch, 22, times) -> (batch, 1024): the pooled state of a token after the last chunk."""
+    """The encoder: (batch, 22, times) -> (batch, 1024).
+
+    The features are the pooled state of a token after the last chunk.
+    """
 
     def __init__(self, given: Input) -> None:
         super().__init__()

@@ -35,7 +35,7 @@ def chunk_starts(n_times: int) -> list[int]:
 
 
 class Encoder(nn.Module):
-    """(batch, 22, times) -> (batch, chunks, 1080)."""
+    """The encoder: (batch, 22, times) -> (batch, chunks, 1080)."""
 
     pooling: Tensor
 

@@ -9,7 +9,7 @@ from eegadapt_cli.backbones.layers import linear
 
 
 class PatchConvolutions(nn.Sequential):
-    """(batch, patches, samples) -> (batch, planes, steps, patches).
+    """A patch embedding: (batch, patches, samples) -> (batch, planes, steps, patches).
 
     Three times: a convolution within each patch, a group norm over the whole window, and GELU.
     Convolutions over a few steps are slow, so each is applied as the small matrix that it equals.

@@ -27,7 +27,7 @@ LAYOUT = Layout(ignored=(r"cls_query_token", r"final_layer\."))
 
 
 class Encoder(nn.Module):
-    """(batch, channels, times) -> (batch, channels, patches, 512)."""
+    """The encoder: (batch, channels, times) -> (batch, channels, patches, 512)."""
 
     positions: Tensor
 
@@ -55,7 +55,7 @@ class Encoder(nn.Module):
 
 
 class _Attend(nn.Module):
-    """Stands in for braindecode's attention, whose backward pass is slow in bfloat16 on a CPU."""
+    """Attention in place of braindecode's, whose backward pass is slow in bfloat16 on a CPU."""
 
     def forward(self, qkv: Tensor) -> Tensor:
         q, k, v = qkv.unflatten(-1, (3, HEADS, -1)).unbind(2)

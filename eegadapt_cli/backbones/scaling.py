@@ -16,7 +16,7 @@ FLAT = 0.01
 
 
 class Scaling(nn.Module):
-    """If `needs_fit`, `fit` must see the training windows before the first use."""
+    """A scaling of windows. If `needs_fit`, `fit` must see the training windows first."""
 
     needs_fit = False
 

@@ -16,8 +16,9 @@ def attend(
     scale: float | None = None,
     causal: bool = False,
 ) -> Tensor:
-    """(batch, tokens, heads, head width) -> (batch, queries, width).
+    """Return scaled dot-product attention, (batch, queries, width).
 
+    `q`, `k` and `v` are (batch, tokens, heads, head width).
     If `causal`, the queries are the last of the tokens.
     """
     q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)

@@ -1,0 +1,48 @@
+"""The two private functions of torch that we use, against their public counterparts."""
+
+from pathlib import Path
+
+import pytest
+import torch
+from torch.nn import functional as F
+
+from eegadapt_cli.backbones import layers
+from eegadapt_cli.training.hardware import resolve_precision
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
+def test_this_torch_has_the_onednn_operator(monkeypatch):
+    """Without it, everything would still work, but more slowly."""
+    assert (torch.backends.cpu.get_cpu_capability() == "AVX512") == layers.USE_ONEDNN
+    monkeypatch.setattr(layers, "USE_ONEDNN", True)
+    x = torch.arange(6.0).view(2, 3).requires_grad_()
+    found = layers.linear(x, x - 2, x[1, :2])
+    assert "OneDnn" in found.grad_fn.name()
+    assert torch.equal(found, F.linear(x, x - 2, x[1, :2]))
+
+
+def precision():
+    return resolve_precision("auto", torch.device("cpu"), backward=True)
+
+
+def test_this_torch_tells_whether_the_cpu_has_bfloat16():
+    if not (cpuinfo := Path("/proc/cpuinfo")).exists():
+        pytest.skip("only Linux lists the CPU's flags in a file")
+    assert (precision() == "bf16") == ("avx512_bf16" in cpuinfo.read_text().split())
+
+
+@pytest.mark.parametrize(
+    ("capabilities", "expected"),
+    [({"avx512_bf16": True}, "bf16"), ({"avx512_bf16": False}, "fp32"), ({"neon": True}, "fp32")],
+)
+def test_the_public_function_is_enough(monkeypatch, capabilities, expected):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities, raising=False)
+    monkeypatch.delattr(torch.cpu, "_is_avx512_bf16_supported", raising=False)
+    assert precision() == expected
+
+
+@pytest.mark.parametrize(("answer", "expected"), [(True, "bf16"), (False, "fp32")])
+def test_a_torch_without_it_is_asked_in_private(monkeypatch, answer, expected):
+    monkeypatch.delattr(torch.cpu, "get_capabilities", raising=False)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: answer, raising=False)
+    assert precision() == expected
