@@ -1,5 +1,6 @@
 """Run by `test_host_process.py`: prints, as JSON, which step changed which setting of a process.
 
+Its argument is a folder with the recordings of `made_lab.write_lab`.
 The libraries that a user's script imports anyway are loaded first. What they set is their own.
 """
 
@@ -26,10 +27,13 @@ from made_jobs import maps_large_blocks
 
 for _library in "pandas", "scipy.signal", "scipy.stats", "sklearn.linear_model", "zarr":
     import_module(_library)
+import_module("torch._dynamo")  # any export loads it, and it names its cache in the environment
 
 
 def settings():
-    loggers = map(logging.getLogger, ("", "eegadapt", "mne", "py.warnings", "submitit"))
+    loggers = map(
+        logging.getLogger, ("", "eegadapt", "mne", "py.warnings", "submitit", "torch.onnx")
+    )
     pools = threadpoolctl.threadpool_info()
     return {
         "allocator": maps_large_blocks(),
@@ -76,6 +80,19 @@ def use_encoders():
             encoder.train()(torch.randn(2, 19, 80)).sum().backward()
 
 
+def calls(eeg, folder):
+    """Yield the steps of a small study, none of which needs a download."""
+    at, recording = {"workspace": folder / "workspace"}, folder / "p0_open_raw.fif"
+    quick = {"model": "eegnet", "epochs": 1, "seeds": 1, "threads": 1, "workers": 1}
+    yield "inspect()", lambda: eeg.inspect(recording, plot=folder / "cap.png", **at)
+    yield "prepare()", lambda: eeg.prepare("lab", manifest=folder / "manifest.csv", window=2, **at)
+    yield "adapt()", lambda: eeg.adapt("lab", "riemannian", model="cbramod", **at)
+    yield "train()", lambda: eeg.train(**quick, **at)
+    yield "predict()", lambda: eeg.predict("eegnet", recording, **at)
+    yield "report()", lambda: eeg.report(folder / "report.html", **at)
+    yield "export()", lambda: eeg.export("eegnet", folder / "model.onnx", **at)
+
+
 def steps():
     yield "import eegadapt_cli", lambda: import_module("eegadapt_cli")
     package = sys.modules["eegadapt_cli"]
@@ -85,6 +102,7 @@ def steps():
         if module.name != "eegadapt_cli.__main__":
             yield module.name, partial(import_module, module.name)
     yield "using encoders", use_encoders
+    yield from calls(package, Path(sys.argv[1]))
     yield "the command", run_the_command
 
 

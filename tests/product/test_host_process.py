@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from made_jobs import maps_large_blocks, process_id
+from made_lab import write_lab
 
 from eegadapt_cli.study.jobs import Job, Slot
 from eegadapt_cli.study.local import Workers
@@ -21,10 +22,11 @@ needs_glibc = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="need
 @pytest.fixture(scope="module")
 def host(tmp_path_factory):
     """What changed or failed in a process that imported everything, used it, and ran `main`."""
+    lab = write_lab(tmp_path_factory.mktemp("lab")).parent
     # Only what it takes to start: a variable that the library set here would hide its setting.
     kept = "PATH", "PYTHONPATH", "HOME", "USERPROFILE", "SYSTEMROOT", "LD_LIBRARY_PATH"
     done = subprocess.run(
-        [sys.executable, Path(__file__).with_name("host_state.py")],
+        [sys.executable, Path(__file__).with_name("host_state.py"), lab],
         cwd=tmp_path_factory.mktemp("host"),
         env={name: os.environ[name] for name in kept if name in os.environ}
         | {"OMP_NUM_THREADS": "2"},
@@ -35,7 +37,7 @@ def host(tmp_path_factory):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def test_every_public_name_and_module_imports(host):
+def test_every_import_and_call_succeeds(host):
     assert host["errors"] == {}
 
 
