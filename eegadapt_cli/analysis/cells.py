@@ -9,11 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from eegadapt_cli.evaluation.metrics import balanced_accuracy, one_class
-<<<<<<< HEAD
-from eegadapt_cli.analysis.trials import Condition, Trial, trial_of
-=======
 from eegadapt_cli.analysis.run_scores import AdapterVariant, Condition, RunScore, score_run
->>>>>>> analysis
 from eegadapt_cli.grouping import grouped
 from eegadapt_cli.progress import notice
 from eegadapt_cli.store.records import Run

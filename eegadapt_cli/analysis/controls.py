@@ -4,13 +4,9 @@ from collections.abc import Sequence
 from typing import Literal, TypedDict
 
 from eegadapt_cli.analysis.cells import TIE, Cell, best_on_validation, by_condition
-<<<<<<< HEAD
-from eegadapt_cli.analysis.study import Study
-=======
 from eegadapt_cli.analysis.labels import ConditionFields
 from eegadapt_cli.analysis.results import Results
 from eegadapt_cli.analysis.subjects import Interval
->>>>>>> analysis
 from eegadapt_cli.grouping import grouped
 
 Verdict = Literal["better", "worse", "unclear"]

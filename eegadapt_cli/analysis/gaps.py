@@ -5,13 +5,6 @@ from itertools import groupby
 from typing import Literal
 
 from eegadapt_cli.analysis.cells import Cell, by_condition
-<<<<<<< HEAD
-from eegadapt_cli.analysis.labels import counted
-from eegadapt_cli.analysis.study import Study
-from eegadapt_cli.analysis.trials import Condition
-from eegadapt_cli.backbones.registry import MODELS
-from eegadapt_cli.grouping import grouped
-=======
 from eegadapt_cli.analysis.labels import ConditionFields, counted
 from eegadapt_cli.analysis.results import Results
 from eegadapt_cli.analysis.run_scores import Condition
@@ -19,7 +12,6 @@ from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.grouping import grouped
 
 GapKind = Literal["failed", "missing", "unequal_seeds", "absent"]
->>>>>>> analysis
 
 
 class Gap(ConditionFields):

@@ -6,15 +6,9 @@ from typing import TypedDict
 import numpy as np
 
 from eegadapt_cli.analysis.cells import POINT, Cell, by_condition, distinct
-<<<<<<< HEAD
-from eegadapt_cli.analysis.significance import friedman
-from eegadapt_cli.analysis.study import Study
-from eegadapt_cli.analysis.trials import Condition
-=======
 from eegadapt_cli.analysis.results import Results
 from eegadapt_cli.analysis.run_scores import Condition
 from eegadapt_cli.analysis.significance import friedman
->>>>>>> analysis
 from eegadapt_cli.grouping import grouped
 
 Blocks = dict[Condition, list[Cell]]

@@ -12,15 +12,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-<<<<<<< HEAD
-from eegadapt_cli.adapters.registry import Recipe
-from eegadapt_cli.analysis.cells import TIE
-from eegadapt_cli.analysis.trials import Condition, Settings, Trial
-=======
 from eegadapt_cli.adapters.registry import adapter_label
 from eegadapt_cli.analysis.cells import TIE
 from eegadapt_cli.analysis.run_scores import AdapterVariant, Condition, RunScore, Settings
->>>>>>> analysis
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.backbones.sources import WeightSource
 from eegadapt_cli.errors import UsageError, listed
@@ -38,17 +32,11 @@ _OWN = (
     "weights bridge fold status settings candidate simulated confusion data_id weights_id input_id"
 )
 _OPTIONAL = (_VALIDATION, *_OWN.split())
-<<<<<<< HEAD
-# In a table, `precision` is as likely to be a metric as a setting.
-_SETTINGS = sorted(
-    RunSpec.model_fields.keys() - {*_REQUIRED, *_OPTIONAL, "precision", "folds"} | {"revision"}
-=======
 # Fields of a run's spec that no column of their name stands for. In someone's table, `precision`,
 # `code`, `kind` and `file` are as likely to mean something else, and folds are counted.
 _NOT_COLUMNS = ("precision", "code", "kind", "file", "folds")
 _SETTINGS = sorted(
     {*RunSpec.model_fields, *WeightSource.model_fields} - {*_REQUIRED, *_OPTIONAL, *_NOT_COLUMNS}
->>>>>>> analysis
 )
 _NO_VALUE = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _DONE = ("", "done", "ok", "complete", "completed", "finished", "success")

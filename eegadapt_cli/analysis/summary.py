@@ -4,17 +4,10 @@ from statistics import fmean
 from typing import TypedDict
 
 from eegadapt_cli.analysis.cells import Cell, by_condition
-<<<<<<< HEAD
-from eegadapt_cli.analysis.comparisons import comparisons
-from eegadapt_cli.analysis.controls import controls
-from eegadapt_cli.analysis.gaps import gaps
-from eegadapt_cli.analysis.labels import counted, recentres
-=======
 from eegadapt_cli.analysis.comparisons import Comparison, comparisons
 from eegadapt_cli.analysis.controls import ControlCheck, controls
 from eegadapt_cli.analysis.gaps import Gap, gaps
 from eegadapt_cli.analysis.labels import CellRow, counted, recentres
->>>>>>> analysis
 from eegadapt_cli.evaluation.metrics import kappa, macro_f1
 from eegadapt_cli.analysis.negative_transfer import ProbeVsSft, probe_vs_sft
 from eegadapt_cli.analysis.ranks import FriedmanTest, NearBest, friedman_tests, within_one_point

@@ -58,16 +58,9 @@ def print_footnotes(marks: Iterable[str]) -> None:
         print_text(f"{mark}  {text}", "dim")
 
 
-<<<<<<< HEAD
-def by_dataset(entries: Iterable[Row]) -> dict[str, list[Row]]:
-    """Group entries under titles that name dataset and settings, which keeps tables narrow."""
-    from eegadapt_cli.analysis.trials import settings_text
-    from eegadapt_cli.grouping import grouped
-=======
 def by_dataset(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
     """Group entries under the titles of their tables."""
     return grouped(entries, table_title)
->>>>>>> analysis
 
 
 def table_title(entry: "ConditionFields") -> str:

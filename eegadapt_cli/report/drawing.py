@@ -19,10 +19,6 @@ from matplotlib.lines import Line2D
 
 from eegadapt_cli.adapters.registry import PAPER_ADAPTERS
 from eegadapt_cli.analysis.cells import Cell
-<<<<<<< HEAD
-from eegadapt_cli.progress import notice
-from eegadapt_cli.report.document import one_line
-=======
 from eegadapt_cli.analysis.run_scores import AdapterVariant
 from eegadapt_cli.progress import notice
 from eegadapt_cli.report.document import one_line
@@ -36,7 +32,6 @@ class TextStyle(TypedDict):
     size: float
     color: str
 
->>>>>>> analysis
 
 WIDTH = 9.0  # inches
 INK, MUTED, RULE = "#1d2430", "#667085", "#d9dee6"

@@ -4,12 +4,8 @@ import shlex
 from collections.abc import Sequence
 
 from eegadapt_cli.analysis.cells import Cell
-<<<<<<< HEAD
-from eegadapt_cli.analysis.study import Study
-=======
 from eegadapt_cli.store.spec import SettingValue
 from eegadapt_cli.analysis.results import Results
->>>>>>> analysis
 from eegadapt_cli.grouping import grouped
 from eegadapt_cli.report.document import Block, Commands, Part, Table
 

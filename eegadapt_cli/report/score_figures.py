@@ -10,12 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from eegadapt_cli.analysis.cells import TIE, Cell, by_condition
-<<<<<<< HEAD
-from eegadapt_cli.analysis.study import Study
-=======
 from eegadapt_cli.analysis.negative_transfer import ProbeSftPair
 from eegadapt_cli.analysis.results import Results
->>>>>>> analysis
 from eegadapt_cli.grouping import grouped
 from eegadapt_cli.report.drawing import (
     CHARACTER,
