@@ -1,7 +1,7 @@
 """Names as users type them: any letter case, obvious spellings, and the nearest for a typo."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from functools import cached_property
 from typing import TypeVar
@@ -36,6 +36,19 @@ def split_list(values: str | Iterable[str] | None) -> list[str]:
     """Return the items of `a,b` or of `["a", "b,c"]`, stripped and without empty ones."""
     texts = [values] if isinstance(values, str) else values or []
     return [item.strip() for text in texts for item in text.split(",") if item.strip()]
+
+
+def expand(
+    typed: str | Iterable[str] | None, read: Callable[[str], str], everything: Iterable[str]
+) -> list[str]:
+    """Return the names in a typed list, each once and in the order given.
+
+    `all`, in any spelling, stands for `everything`. Any other name is resolved by `read`.
+    """
+    names: list[str] = []
+    for item in split_list(typed):
+        names += everything if squash(item) == "all" else [read(item)]
+    return list(dict.fromkeys(names))
 
 
 class Registry(Mapping[str, T]):

@@ -9,9 +9,9 @@ from eegadapt_cli.adapters.registry import PAPER_ADAPTERS
 from eegadapt_cli.backbones.description import TEN_TWENTY
 from eegadapt_cli.backbones.registry import MODELS, PAPER_MODELS
 from eegadapt_cli.identity import digest
-from eegadapt_cli.store.spec import RunSpec
 from eegadapt_cli.store.records import FORMAT, Epoch, Mixing, Result, Run
 from eegadapt_cli.store.runs import MIXING, Runs
+from eegadapt_cli.store.spec import RunSpec
 from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.training.config import model_defaults
 

@@ -1,6 +1,6 @@
 """Cells: the runs that may be pooled, because they differ only in seed, fold or candidate."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
@@ -10,6 +10,7 @@ import numpy as np
 
 from eegadapt_cli.analysis.metrics import balanced_accuracy, one_class
 from eegadapt_cli.analysis.trials import Condition, Trial, trial_of
+from eegadapt_cli.grouping import grouped
 from eegadapt_cli.progress import notice
 from eegadapt_cli.store.records import Run
 
@@ -17,15 +18,6 @@ TIE = 1e-7  # means closer than this differ by rounding only, even in float32
 POINT = 0.01 + TIE  # a margin of one percentage point, the point itself included
 
 T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
-
-
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    """Group items by a key, in the order of first appearance."""
-    groups: dict[K, list[T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
 
 
 def highest(items: Sequence[T], value: Callable[[T], float]) -> T:

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from eegadapt_cli.analysis.cells import TIE, Cell, best_on_validation, by_condition, grouped
+from eegadapt_cli.analysis.cells import TIE, Cell, best_on_validation, by_condition
 from eegadapt_cli.analysis.study import Study
+from eegadapt_cli.grouping import grouped
 
 Row = dict[str, Any]
 

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
-from eegadapt_cli.analysis.cells import Cell, by_condition, grouped
+from eegadapt_cli.analysis.cells import Cell, by_condition
 from eegadapt_cli.analysis.labels import counted
 from eegadapt_cli.analysis.study import Study
 from eegadapt_cli.analysis.trials import Condition
 from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.grouping import grouped
 
 
 def gaps(study: Study) -> list[dict[str, Any]]:

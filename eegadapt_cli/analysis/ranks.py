@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from eegadapt_cli.analysis.cells import POINT, Cell, by_condition, distinct, grouped
+from eegadapt_cli.analysis.cells import POINT, Cell, by_condition, distinct
 from eegadapt_cli.analysis.significance import friedman
 from eegadapt_cli.analysis.study import Study
 from eegadapt_cli.analysis.trials import Condition
+from eegadapt_cli.grouping import grouped
 
 Blocks = dict[Condition, list[Cell]]
 

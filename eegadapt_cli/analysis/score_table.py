@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 
 from eegadapt_cli.adapters.registry import Recipe
-from eegadapt_cli.analysis.cells import TIE, grouped
+from eegadapt_cli.analysis.cells import TIE
 from eegadapt_cli.analysis.trials import Condition, Settings, Trial
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.errors import UsageError, listed
+from eegadapt_cli.grouping import grouped
 from eegadapt_cli.progress import notice
 from eegadapt_cli.store.spec import RunSpec
 from eegadapt_cli.tables import Row, read_table
@@ -29,7 +30,9 @@ _OWN = (
 )
 _OPTIONAL = (_VALIDATION, *_OWN.split())
 # In a table, `precision` is as likely to be a metric as a setting.
-_SETTINGS = sorted(RunSpec.model_fields.keys() - {*_REQUIRED, *_OPTIONAL, "precision", "folds"} | {"revision"})
+_SETTINGS = sorted(
+    RunSpec.model_fields.keys() - {*_REQUIRED, *_OPTIONAL, "precision", "folds"} | {"revision"}
+)
 _NO_VALUE = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _DONE = ("", "done", "ok", "complete", "completed", "finished", "success")
 _TRUTH = {"": False, "false": False, "no": False, "0": False, "true": True, "yes": True, "1": True}

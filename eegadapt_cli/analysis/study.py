@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from eegadapt_cli.analysis.cells import Cell, by_condition, cells_of, distinct, grouped
+from eegadapt_cli.analysis.cells import Cell, by_condition, cells_of, distinct
 from eegadapt_cli.analysis.labels import Labels
 from eegadapt_cli.analysis.subjects import Subjects
 from eegadapt_cli.analysis.trials import Condition, Trial, settings_text
+from eegadapt_cli.grouping import grouped
 
 # Each model has its own values of these, so they part models only from variants of themselves.
 _MODEL_SETTINGS = ("sfreq", "scaling", "revision")

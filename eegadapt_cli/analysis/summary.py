@@ -3,7 +3,7 @@
 from statistics import fmean
 from typing import Any
 
-from eegadapt_cli.analysis.cells import Cell, by_condition, grouped
+from eegadapt_cli.analysis.cells import Cell, by_condition
 from eegadapt_cli.analysis.comparisons import comparisons
 from eegadapt_cli.analysis.controls import controls
 from eegadapt_cli.analysis.gaps import gaps
@@ -14,6 +14,7 @@ from eegadapt_cli.analysis.study import Study
 from eegadapt_cli.analysis.transfer import probe_vs_sft
 from eegadapt_cli.analysis.trials import settings_text
 from eegadapt_cli.errors import UsageError, listed
+from eegadapt_cli.grouping import grouped
 
 
 def summarise(study: Study, fdr: float) -> dict[str, Any]:

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from eegadapt_cli.analysis.cells import POINT, Cell, grouped
+from eegadapt_cli.analysis.cells import POINT, Cell
 from eegadapt_cli.analysis.study import Study
+from eegadapt_cli.grouping import grouped
 
 FINE_TUNING = ("sft", "lp-ft", "lora", "dora")
 

@@ -8,13 +8,13 @@ from eegadapt_cli.analysis.choice import choices
 from eegadapt_cli.analysis.guidelines import guideline
 from eegadapt_cli.analysis.selection import Names
 from eegadapt_cli.backbones.registry import MODELS, PAPER_MODELS
-from eegadapt_cli.store.preparing import ensure_dataset, stored_name
 from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.montage.cap import Cap, Channel
 from eegadapt_cli.montage.positions import load_montage
 from eegadapt_cli.montage.resolve import pick, resolve_labels
 from eegadapt_cli.names import split_list, squash
 from eegadapt_cli.progress import notice
+from eegadapt_cli.store.preparing import ensure_dataset, stored_name
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.workspace import Location, Workspace
 from eegadapt_cli.training.regimes import PAPER_REGIMES, REGIMES

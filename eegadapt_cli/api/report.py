@@ -7,11 +7,11 @@ from pathlib import Path
 from eegadapt_cli.analysis.selection import Names, selected, stored_trials
 from eegadapt_cli.analysis.study import Study
 from eegadapt_cli.analysis.summary import summarise
-from eegadapt_cli.store.datasets import load_dataset
+from eegadapt_cli.atomic import write_text
 from eegadapt_cli.datasets.registry import PAPER_DATASETS
 from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.names import resolve
-from eegadapt_cli.atomic import write_text
+from eegadapt_cli.store.datasets import load_dataset
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.workspace import Location, Workspace
 from eegadapt_cli.tables import csv_text

@@ -54,8 +54,8 @@ def print_footnotes(marks: Iterable[str]) -> None:
 
 def by_dataset(entries: Iterable[Row]) -> dict[str, list[Row]]:
     """Group entries under titles that name dataset and settings, which keeps tables narrow."""
-    from eegadapt_cli.analysis.cells import grouped
     from eegadapt_cli.analysis.trials import settings_text
+    from eegadapt_cli.grouping import grouped
 
     def title(entry: Row) -> str:
         settings = settings_text(tuple(entry["settings"].items()))

@@ -5,14 +5,15 @@ from typing import Any
 
 from eegadapt_cli import __version__
 from eegadapt_cli.analysis import wording
-from eegadapt_cli.analysis.cells import Cell, best_on_validation, by_condition, grouped
+from eegadapt_cli.analysis.cells import Cell, best_on_validation, by_condition
 from eegadapt_cli.analysis.labels import MARKS, counted, footnotes
+from eegadapt_cli.analysis.study import Study
+from eegadapt_cli.grouping import grouped
+from eegadapt_cli.progress import notice
 from eegadapt_cli.report import curve_figures, findings, matrix_figures, score_figures
 from eegadapt_cli.report.document import Block, Document, Figure, Items, Part
 from eegadapt_cli.report.drawing import colours
 from eegadapt_cli.report.reproduce import reproduction
-from eegadapt_cli.analysis.study import Study
-from eegadapt_cli.progress import notice
 from eegadapt_cli.store.runs import MIXING, DamagedRun, Runs
 
 _FEW = 10  # cells of a dataset that are all drawn in detail; of more, one per condition

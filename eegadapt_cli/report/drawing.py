@@ -18,8 +18,8 @@ from matplotlib.lines import Line2D
 
 from eegadapt_cli.adapters.registry import PAPER_ADAPTERS
 from eegadapt_cli.analysis.cells import Cell
-from eegadapt_cli.report.document import one_line
 from eegadapt_cli.progress import notice
+from eegadapt_cli.report.document import one_line
 
 WIDTH = 9.0  # inches
 INK, MUTED, RULE = "#1d2430", "#667085", "#d9dee6"

@@ -4,11 +4,12 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from eegadapt_cli.analysis import wording
-from eegadapt_cli.analysis.cells import TIE, Cell, best_on_test, by_model, grouped
+from eegadapt_cli.analysis.cells import TIE, Cell, best_on_test, by_model
 from eegadapt_cli.analysis.labels import footnotes, p_text, percent, points, score_text, span
 from eegadapt_cli.analysis.published import INCOMPARABLE, PAPER, PROTOCOL, published
-from eegadapt_cli.report.document import Block, Items, Part, Table, Value
 from eegadapt_cli.analysis.study import Study
+from eegadapt_cli.grouping import grouped
+from eegadapt_cli.report.document import Block, Items, Part, Table, Value
 
 Entry = dict[str, Any]
 Row = dict[str, str | Value]

@@ -3,9 +3,10 @@
 import shlex
 from collections.abc import Sequence
 
-from eegadapt_cli.analysis.cells import Cell, grouped
-from eegadapt_cli.report.document import Block, Commands, Part, Table
+from eegadapt_cli.analysis.cells import Cell
 from eegadapt_cli.analysis.study import Study
+from eegadapt_cli.grouping import grouped
+from eegadapt_cli.report.document import Block, Commands, Part, Table
 
 
 def reproduction(study: Study, fdr: float) -> list[Block]:

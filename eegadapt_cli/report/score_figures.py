@@ -9,7 +9,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from eegadapt_cli.analysis.cells import TIE, Cell, by_condition, grouped
+from eegadapt_cli.analysis.cells import TIE, Cell, by_condition
+from eegadapt_cli.analysis.study import Study
+from eegadapt_cli.grouping import grouped
 from eegadapt_cli.report.drawing import (
     CHARACTER,
     INK,
@@ -22,7 +24,6 @@ from eegadapt_cli.report.drawing import (
     short,
     wrapped,
 )
-from eegadapt_cli.analysis.study import Study
 
 _ROW = 0.19  # inches
 _ABOVE, _BELOW = 0.42, 0.5

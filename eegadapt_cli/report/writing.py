@@ -5,16 +5,16 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from eegadapt_cli.analysis.study import Study
+from eegadapt_cli.atomic import new_file
+from eegadapt_cli.identity import digest
+from eegadapt_cli.progress import notice, track
 from eegadapt_cli.report.content import Content
 from eegadapt_cli.report.document import Document, Figure, slug
 from eegadapt_cli.report.drawing import saved, styled
 from eegadapt_cli.report.to_html import to_html
 from eegadapt_cli.report.to_latex import to_latex
 from eegadapt_cli.report.to_markdown import to_markdown
-from eegadapt_cli.analysis.study import Study
-from eegadapt_cli.identity import digest
-from eegadapt_cli.progress import notice, track
-from eegadapt_cli.atomic import new_file
 from eegadapt_cli.store.runs import Runs
 
 

@@ -14,9 +14,9 @@ from markdown_it import MarkdownIt
 
 from eegadapt_cli.cli.app import app
 from eegadapt_cli.datasets.record import Dataset
+from eegadapt_cli.identity import digest
 from eegadapt_cli.preprocessing.config import Preprocessing
 from eegadapt_cli.store.datasets import save_dataset
-from eegadapt_cli.identity import digest
 from eegadapt_cli.store.workspace import Workspace
 
 LABELS = ("<b>", "=1+1", "50%_a", "$x$", "[red]", "$\\no{^$", "a|b*c*", "é χ 脑")
