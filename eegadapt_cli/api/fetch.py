@@ -9,6 +9,7 @@ from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.datasets.registry import DATASETS, download
 from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.names import resolve, split_list
+from eegadapt_cli.store.datasets import generated_folder
 from eegadapt_cli.store.workspace import Location, Workspace
 
 
@@ -44,7 +45,7 @@ def _resolved(name: str) -> str:
 
 
 def _dataset(name: str, subjects: str | None, workspace: Workspace) -> dict[str, Any]:
-    got = download(name, workspace, subjects=subjects)
+    got = download(name, generated_folder(workspace), subjects=subjects)
     return {
         "name": name,
         "kind": "dataset",

@@ -9,25 +9,25 @@ from pathlib import Path
 from typing import Any
 
 from eegadapt_cli.adapters import plot as plotting
+from eegadapt_cli.adapters.covariance import mean_covariances
 from eegadapt_cli.adapters.coverage import by_status, coverage
 from eegadapt_cli.adapters.kriging import uncertainty
 from eegadapt_cli.adapters.referencing import loose_chains
 from eegadapt_cli.adapters.registry import ADAPTERS, Recipe
-from eegadapt_cli.adapters.covariance import mean_covariances
-from eegadapt_cli.cache.rows import Computed
 from eegadapt_cli.adapters.sites import is_located
 from eegadapt_cli.adapters.targets import GIVE_POSITIONS, exclusion, obstacle
 from eegadapt_cli.backbones.registry import MODELS
-from eegadapt_cli.preprocessing.examination import Examination, Resolution
-from eegadapt_cli.store.preparing import DEFAULT_RATE
-from eegadapt_cli.preprocessing.reading import examine
-from eegadapt_cli.preprocessing.config import Preprocessing
-from eegadapt_cli.preprocessing.streaming import open_windows
+from eegadapt_cli.cache.rows import Computed
 from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.montage.standard import standard_cap
 from eegadapt_cli.names import split_list
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.examination import Examination, Resolution
+from eegadapt_cli.preprocessing.reading import examine
+from eegadapt_cli.preprocessing.streaming import open_windows
 from eegadapt_cli.progress import logger
+from eegadapt_cli.store.preparing import DEFAULT_RATE
 from eegadapt_cli.store.workspace import Location
 
 # Kriging's kernel is fitted on the start of the recording, in the band of scalp EEG.

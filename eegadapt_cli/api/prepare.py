@@ -8,8 +8,16 @@ from typing import Any
 
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.datasets import registry
+from eegadapt_cli.datasets.record import Dataset
+from eegadapt_cli.errors import UsageError, listed
+from eegadapt_cli.evaluation.splitters import PARTS
 from eegadapt_cli.io.bids import bids_sources
 from eegadapt_cli.io.manifest import manifest_sources
+from eegadapt_cli.io.source import Listing, Source
+from eegadapt_cli.io.splits import split_name
+from eegadapt_cli.montage.cap import canonical
+from eegadapt_cli.names import split_list, squash
+from eegadapt_cli.preprocessing.config import Preprocessing
 from eegadapt_cli.preprocessing.options import (
     Events,
     Frequencies,
@@ -17,15 +25,9 @@ from eegadapt_cli.preprocessing.options import (
     event_classes,
     preprocessing_of,
 )
-from eegadapt_cli.store.preparing import DEFAULT_RATE, Checked, prepare_dataset
-from eegadapt_cli.datasets.record import Dataset
-from eegadapt_cli.io.source import Listing, Source
-from eegadapt_cli.evaluation.splitters import PARTS
-from eegadapt_cli.io.splits import split_name
-from eegadapt_cli.errors import UsageError, listed
-from eegadapt_cli.montage.cap import canonical
-from eegadapt_cli.names import split_list, squash
 from eegadapt_cli.progress import notice
+from eegadapt_cli.store.datasets import generated_folder
+from eegadapt_cli.store.preparing import DEFAULT_RATE, Checked, prepare_dataset
 from eegadapt_cli.store.workspace import Location, Workspace
 
 
@@ -68,11 +70,14 @@ def prepare(
         name = _built_in(name)
         _refuse("your own recordings", events=events)
         chosen = subjects if isinstance(subjects, str | None) else ",".join(map(str, subjects))
-        listing = registry.listing(name, space, path=path, subjects=chosen)
-        if window not in (None, listing.window):
-            listing = listing.model_copy(update={"expected_windows": None})
-        window = listing.window if window is None else window
+        listing = registry.listing(name, generated_folder(space), path=path, subjects=chosen)
+        papers = Preprocessing(window=registry.DATASETS[name].window)
+        window = papers.window if window is None else window
         preprocessing = preprocessing_of(window, band, notch, montage, channels, unit)
+        if window != papers.window:
+            listing = listing.model_copy(update={"expected_windows": None})
+        if preprocessing != papers:
+            listing = listing.model_copy(update={"paper": False})
     else:
         _refuse("a built-in dataset", path=path, subjects=subjects if recordings is None else None)
         _check_own(name, window)
@@ -87,7 +92,6 @@ def prepare(
         listing = Listing(
             name=name,
             sources=tuple(_mapped(sources, mapping) if mapping else sources),
-            window=preprocessing.window,
         )
     sfreq = backbone.sfreq if backbone else DEFAULT_RATE
     if backbone:

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from eegadapt_cli.preprocessing.filtering import cut_windows
-from eegadapt_cli.preprocessing.findings import Findings
-from eegadapt_cli.io.limits import MOST_THREADS
-from eegadapt_cli.io.opening import open_recording
-from eegadapt_cli.preprocessing.windowing import event_spans, place_windows, whole
-from eegadapt_cli.preprocessing.reading import Signal, about, read_signal
-from eegadapt_cli.preprocessing.config import Preprocessing
-from eegadapt_cli.io.source import Source
-from eegadapt_cli.errors import EegadaptError
-from eegadapt_cli.montage.resolve import layout
 from eegadapt_cli.cache.entries import Cache, Entry
 from eegadapt_cli.cache.rows import memory_budget
+from eegadapt_cli.errors import EegadaptError
+from eegadapt_cli.io.limits import MOST_THREADS
+from eegadapt_cli.io.opening import open_recording
+from eegadapt_cli.io.source import Source
+from eegadapt_cli.montage.resolve import layout
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.filtering import cut_windows
+from eegadapt_cli.preprocessing.findings import Findings
+from eegadapt_cli.preprocessing.reading import Signal, about, read_signal
+from eegadapt_cli.preprocessing.windowing import event_spans, place_windows, whole
 
 _SKETCH_POINTS = 96
 

@@ -60,7 +60,11 @@ class Dataset(Frozen):
             (each.key, each.subject, each.source.session, each.source.split, each.targets)
             for each in self.recordings
         ]
-        return digest(self.classes, content, self.simulated, self.batch_size, self.same_person)
+        # A recording's key leaves out the settings that equal the defaults, so they are named here.
+        settings = self.preprocessing.model_dump(include={"window", "band", "notch"})
+        return digest(
+            self.classes, content, settings, self.simulated, self.batch_size, self.same_person
+        )
 
     @property
     def subject_classes(self) -> dict[str, set[int]]:

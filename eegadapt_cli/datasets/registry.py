@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.names import Registry
-from eegadapt_cli.store.workspace import Workspace
 
 if TYPE_CHECKING:
     from eegadapt_cli.datasets.builtin.files import Download
@@ -17,14 +16,22 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class BuiltIn:
-    """A dataset. Its `module` has `listing(workspace, path, subjects)` and `fetch(workspace,
-    subjects)`, which the functions below call."""
+    """A built-in dataset.
+
+    Its `module` has `listing(generated, path, subjects)` and `fetch(generated, subjects)`, which
+    the functions below call. `generated` is a folder for recordings that it converts or simulates.
+    """
 
     title: str
     module: str
     size: tuple[int, int, float]  # windows, channels and a window's seconds, for a dry run
     licence: str
     citation: str | None = None
+
+    @property
+    def window(self) -> float:
+        """The paper's window, in seconds."""
+        return float(self.size[2])
 
 
 _HOME = "eegadapt_cli.datasets.builtin"
@@ -86,7 +93,7 @@ PAPER_DATASETS = ("bcic2a", "physionet", "tuev", "faced", "mdd")
 
 def listing(
     name: str,
-    workspace: Workspace,
+    generated: Path,
     *,
     path: str | os.PathLike[str] | None = None,
     subjects: str | None = None,
@@ -96,9 +103,9 @@ def listing(
     folder = None if path is None else Path(path).expanduser().absolute()
     if folder is not None and not folder.is_dir():
         raise UsageError(f"{folder} is not a folder. Give --path the folder of the dataset.")
-    return module.listing(workspace, folder, subjects)
+    return module.listing(generated, folder, subjects)
 
 
-def download(name: str, workspace: Workspace, *, subjects: str | None = None) -> "Download":
+def download(name: str, generated: Path, *, subjects: str | None = None) -> "Download":
     """Get the files of a dataset that are missing or damaged."""
-    return import_module(DATASETS[DATASETS.resolve(name)].module).fetch(workspace, subjects)
+    return import_module(DATASETS[DATASETS.resolve(name)].module).fetch(generated, subjects)

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.io.manifest import check_spellings
 from eegadapt_cli.io.sidecars import entities, sidecars
 from eegadapt_cli.io.source import Source
 from eegadapt_cli.io.splits import split_name
-from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.names import resolve
 from eegadapt_cli.progress import notice
 from eegadapt_cli.tables import Row, column_name, read_table

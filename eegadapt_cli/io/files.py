@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from eegadapt_cli.io.sidecars import sidecars
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.identity import digest, file_digest
+from eegadapt_cli.io.sidecars import sidecars
 
 # Formats that keep samples, labels or events in further files of the same stem.
 _CURRY = (".dat", ".dap", ".rs3", ".cef", ".cdt", ".cdt.dpa", ".cdt.cef")

@@ -5,10 +5,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from unicodedata import normalize
 
+from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.io.source import Source
 from eegadapt_cli.io.splits import split_name
 from eegadapt_cli.io.units import unit_name
-from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.progress import notice
 from eegadapt_cli.tables import Row, read_table
 

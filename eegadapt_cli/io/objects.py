@@ -7,11 +7,11 @@ import mne
 import numpy as np
 from mne.io import BaseRaw
 
-from eegadapt_cli.io.source import Source, Span
-from eegadapt_cli.evaluation.splitters import Part
-from eegadapt_cli.errors import UsageError
-from eegadapt_cli.identity import digest
 from eegadapt_cli.atomic import new_file
+from eegadapt_cli.errors import UsageError
+from eegadapt_cli.evaluation.splitters import Part
+from eegadapt_cli.identity import digest
+from eegadapt_cli.io.source import Source, Span
 
 
 def _bare_info(info: mne.Info) -> mne.Info:

@@ -12,10 +12,10 @@ import mne
 import numpy as np
 from mne.io import BaseRaw
 
+from eegadapt_cli.errors import UsageError
 from eegadapt_cli.io import formats
 from eegadapt_cli.io.files import parts
 from eegadapt_cli.io.sidecars import sidecars
-from eegadapt_cli.errors import UsageError
 from eegadapt_cli.montage.positions import table_points
 from eegadapt_cli.tables import column_name, read_table
 

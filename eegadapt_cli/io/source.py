@@ -43,7 +43,6 @@ class Listing(Frozen):
 
     name: str
     sources: tuple[Source, ...]
-    window: float  # seconds
     classes: tuple[str, ...] | None = None  # in order; None: those found, sorted
     expected_subjects: int | None = None
     expected_recordings: int | None = None

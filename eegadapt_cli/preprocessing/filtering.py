@@ -14,8 +14,8 @@ from functools import lru_cache
 import numpy as np
 from scipy import fft
 
-from eegadapt_cli.preprocessing.reading import Signal
 from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.reading import Signal
 
 Band = tuple[float | None, float | None]
 

@@ -5,11 +5,11 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from eegadapt_cli.io.limits import LOWEST_EDGE, WINDOWS
-from eegadapt_cli.preprocessing.config import Preprocessing
-from eegadapt_cli.io.units import unit_name
 from eegadapt_cli.errors import UsageError
+from eegadapt_cli.io.limits import LOWEST_EDGE, WINDOWS
+from eegadapt_cli.io.units import unit_name
 from eegadapt_cli.names import split_list
+from eegadapt_cli.preprocessing.config import Preprocessing
 
 Events = str | Iterable[str] | Mapping[str, str]
 Frequencies = str | float | Sequence[float | None]

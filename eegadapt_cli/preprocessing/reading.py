@@ -9,10 +9,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from mne.io import BaseRaw
 
+from eegadapt_cli.errors import EegadaptError, listed
 from eegadapt_cli.io import formats, units
-from eegadapt_cli.preprocessing.examination import Examination, Resolution
 from eegadapt_cli.io.limits import MAX_CHANNELS, RATES
 from eegadapt_cli.io.opening import Opened, open_recording
+from eegadapt_cli.montage.cap import Cap, Channel, Montage, Position, canonical
+from eegadapt_cli.montage.positions import Misplaced, load_montage, place
+from eegadapt_cli.montage.resolve import resolve_labels, site_labels
+from eegadapt_cli.names import split_list
+from eegadapt_cli.preprocessing.examination import Examination, Resolution
 from eegadapt_cli.preprocessing.quality import (
     PIECE_VALUES,
     Read,
@@ -21,11 +26,6 @@ from eegadapt_cli.preprocessing.quality import (
     scan,
     unusable_channels,
 )
-from eegadapt_cli.errors import EegadaptError, listed
-from eegadapt_cli.montage.cap import Cap, Channel, Montage, Position, canonical
-from eegadapt_cli.montage.positions import Misplaced, load_montage, place
-from eegadapt_cli.montage.resolve import resolve_labels, site_labels
-from eegadapt_cli.names import split_list
 
 
 @dataclass(frozen=True)

@@ -1,29 +1,27 @@
 """The windows of a new recording, cut as those of a training set were."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 
 import mne
 import numpy as np
 from mne.io import BaseRaw
 
-from eegadapt_cli.preprocessing.filtering import cut_windows
-from eegadapt_cli.preprocessing.findings import Findings, summarise
+from eegadapt_cli.cache.rows import Computed
+from eegadapt_cli.errors import EegadaptError, UsageError, listed
 from eegadapt_cli.io.objects import end_to_end
 from eegadapt_cli.io.opening import open_recording
-from eegadapt_cli.preprocessing.windowing import place_windows, whole
-from eegadapt_cli.preprocessing.reading import Signal, about, read_signal
-from eegadapt_cli.preprocessing.config import Preprocessing
 from eegadapt_cli.io.units import unit_name
-from eegadapt_cli.errors import EegadaptError, UsageError, listed
-from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.montage.positions import load_montage
 from eegadapt_cli.montage.resolve import find, layout
 from eegadapt_cli.names import split_list
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.filtering import cut_windows
+from eegadapt_cli.preprocessing.findings import Findings, summarise
+from eegadapt_cli.preprocessing.reading import about, read_signal
+from eegadapt_cli.preprocessing.windowing import place_windows, whole
 from eegadapt_cli.progress import notice
-from eegadapt_cli.cache.rows import Computed
 from eegadapt_cli.windows import RecordingWindows
 
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eegadapt_cli.io.opening import Event, Opened
-from eegadapt_cli.preprocessing.reading import Signal
-from eegadapt_cli.io.source import Source, Span
 from eegadapt_cli.errors import EegadaptError, listed
+from eegadapt_cli.io.opening import Event, Opened
+from eegadapt_cli.io.source import Source, Span
+from eegadapt_cli.preprocessing.reading import Signal
 
 OUTSIDE = "being too near the end of the file"
 

@@ -5,6 +5,8 @@ versions stay, since runs refer to them.
 """
 
 import json
+from contextlib import suppress
+from pathlib import Path
 
 from eegadapt_cli.atomic import write_text
 from eegadapt_cli.datasets.record import Dataset
@@ -17,6 +19,11 @@ from eegadapt_cli.store.workspace import Workspace
 def prepared(workspace: Workspace) -> list[str]:
     """Return the names of the prepared datasets."""
     return sorted(path.parent.name for path in workspace.datasets.glob("*/current"))
+
+
+def generated_folder(workspace: Workspace) -> Path:
+    """Return where built-in datasets keep the recordings that they convert or simulate."""
+    return workspace.root / "recordings"
 
 
 def current_id(workspace: Workspace, name: str) -> str | None:
@@ -43,6 +50,22 @@ def load_dataset(workspace: Workspace, name: str, id: str | None = None) -> Data
             f"The record of the dataset '{folder.name}' in {folder} is missing, damaged or from a "
             "newer eegadapt. Run the same `eegadapt prepare` command again."
         ) from error
+
+
+def version_id(workspace: Workspace, dataset: Dataset, current: Dataset | None) -> str:
+    """Return the id of a stored version with the same content, else the dataset's `content_id`.
+
+    Runs refer to a version by the id that it was first given, which may have been hashed otherwise.
+    """
+    content, folder = dataset.content_id(), workspace.datasets / dataset.name
+    if current and current.content_id() == content:
+        return current.id
+    if not (folder / f"{content}.json").exists():
+        for path in sorted(folder.glob("*.json")):
+            with suppress(EegadaptError):  # a damaged version is no match
+                if load_dataset(workspace, dataset.name, path.stem).content_id() == content:
+                    return path.stem
+    return content
 
 
 def save_dataset(workspace: Workspace, dataset: Dataset) -> None:

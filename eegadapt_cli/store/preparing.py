@@ -7,23 +7,28 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from eegadapt_cli.datasets import registry
-from eegadapt_cli.datasets.copies import copies
-from eegadapt_cli.io.files import identify
-from eegadapt_cli.preprocessing.findings import Findings, summarise
-from eegadapt_cli.io.limits import MAX_CLASSES, MAX_RECORDINGS
-from eegadapt_cli.datasets.record import Dataset, Recording
-from eegadapt_cli.preprocessing.config import Preprocessing
-from eegadapt_cli.store.datasets import load_dataset, prepared, save_dataset
-from eegadapt_cli.io.source import Listing, Source
-from eegadapt_cli.io.splits import given_split
-from eegadapt_cli.store.windows import build, each, recording_key, window_key
-from eegadapt_cli.errors import EegadaptError, UsageError, listed
-from eegadapt_cli.identity import digest
-from eegadapt_cli.names import resolve, squash
-from eegadapt_cli.progress import notice
 from eegadapt_cli.atomic import remove_folder
 from eegadapt_cli.cache.entries import Cache
+from eegadapt_cli.datasets import registry
+from eegadapt_cli.datasets.copies import copies
+from eegadapt_cli.datasets.record import Dataset, Recording
+from eegadapt_cli.errors import EegadaptError, UsageError, listed
+from eegadapt_cli.io.files import identify
+from eegadapt_cli.io.limits import MAX_CLASSES, MAX_RECORDINGS
+from eegadapt_cli.io.source import Listing, Source
+from eegadapt_cli.io.splits import given_split
+from eegadapt_cli.names import resolve, squash
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.findings import Findings, summarise
+from eegadapt_cli.progress import notice
+from eegadapt_cli.store.datasets import (
+    generated_folder,
+    load_dataset,
+    prepared,
+    save_dataset,
+    version_id,
+)
+from eegadapt_cli.store.windows import build, each, recording_key, window_key
 from eegadapt_cli.store.workspace import Workspace
 
 DEFAULT_RATE = 200.0
@@ -65,8 +70,9 @@ def ensure_dataset(workspace: Workspace, name: str) -> Dataset:
         name = resolve("dataset", name, [*prepared(workspace), *registry.DATASETS])
     if stored_name(workspace, name):
         return load_dataset(workspace, name)
-    listing = registry.listing(name, workspace)
-    return prepare_dataset(workspace, listing, Preprocessing(window=listing.window))[0]
+    listing = registry.listing(name, generated_folder(workspace))
+    preprocessing = Preprocessing(window=registry.DATASETS[name].window)
+    return prepare_dataset(workspace, listing, preprocessing)[0]
 
 
 def prepare_dataset(
@@ -81,8 +87,6 @@ def prepare_dataset(
             f"There are {len(listing.sources)} recordings; a dataset takes 1 to {MAX_RECORDINGS:,}."
         )
     given_split(listing.sources)
-    if preprocessing != Preprocessing(window=listing.window):
-        listing = listing.model_copy(update={"paper": False})
     if len(chosen := {source.channels for source in listing.sources}) == 1:
         # Runs keep the preprocessing, so `predict` then makes the loader's choice too.
         channels = preprocessing.channels or chosen.pop()
@@ -99,10 +103,7 @@ def prepare_dataset(
         notes.append(f"Subjects left with no recording: {listed(sorted(lost))}.")
     notes[:0] = [*listing.notes, *summarise({item.name: item.findings for item in checked})]
     dataset = _assemble(name, listing, preprocessing, kept, notes, tuple(sorted(linked)))
-    # The same content keeps the id that runs refer to.
-    content_id = dataset.content_id()
-    same = earlier.id if earlier and earlier.content_id() == content_id else None
-    dataset = dataset.model_copy(update={"id": same or content_id})
+    dataset = dataset.model_copy(update={"id": version_id(workspace, dataset, earlier)})
     for note in dataset.notes:
         notice(note)
     try:

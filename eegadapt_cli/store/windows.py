@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from eegadapt_cli.io.files import identify
-from eegadapt_cli.preprocessing.findings import Findings
-from eegadapt_cli.io.limits import MOST_THREADS
+from eegadapt_cli.cache.entries import Cache, Entry
 from eegadapt_cli.datasets.record import Dataset, Recording
-from eegadapt_cli.preprocessing.config import Preprocessing
-from eegadapt_cli.io.source import Source
 from eegadapt_cli.errors import EegadaptError, listed
 from eegadapt_cli.identity import digest
+from eegadapt_cli.io.files import identify
+from eegadapt_cli.io.limits import MOST_THREADS
+from eegadapt_cli.io.source import Source
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.findings import Findings
 from eegadapt_cli.progress import track
-from eegadapt_cli.cache.entries import Cache, Entry
 from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.windows import RecordingWindows, Windows
 

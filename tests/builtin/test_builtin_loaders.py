@@ -9,9 +9,7 @@ from published_trees import TEN_TWENTY, marks, stored, windows, write_edf, write
 
 from eegadapt_cli.datasets.builtin import bcic2a, tuev
 from eegadapt_cli.datasets.registry import listing
-from eegadapt_cli.evaluation.splitters import check_split
 from eegadapt_cli.errors import EegadaptError
-from eegadapt_cli.store.workspace import Workspace
 
 pytestmark = pytest.mark.filterwarnings("ignore:Montage name")  # MOABB's
 
@@ -51,7 +49,7 @@ def test_physionet_subject_1_equals_a_plain_mne_script(cli, data):
         names = ["left", "right"] if hands else ["both fists", "both feet"]
         assert [label for _, label in marks(dataset, recording)] == [names[e] for e in events[:, 2]]
     with pytest.raises(EegadaptError, match="subject"):
-        check_split(dataset, dataset.split_by_subject)
+        dataset.check_split()
 
 
 def test_missing_subjects_and_runs_are_named(cli, tree):
@@ -82,14 +80,14 @@ def test_a_subset_that_empties_a_split_gets_its_own_split_and_name(cli, tree):
     dataset = stored(cli, "physionet-1-3")
     assert sorted(dataset.split_by_subject.values()) == ["test", "train", "val"]
     assert not dataset.paper
-    gapped = listing("physionet", Workspace(cli.workspace), path=tree)
+    gapped = listing("physionet", cli.workspace, path=tree)
     assert gapped.name.startswith("physionet-subset-")
 
 
 def test_two_different_copies_of_a_recording_are_refused(cli, tree):
     write_runs(tree, 1)
     shutil.copytree(tree / "S001", tree / "backup")
-    assert len(listing("physionet", Workspace(cli.workspace), path=tree).sources) == 6
+    assert len(listing("physionet", cli.workspace, path=tree).sources) == 6
     (tree / "backup/S001R04.edf").write_bytes(b"other")
     assert "differ" in cli.error("prepare", "physionet", "--path", tree)
 
@@ -140,7 +138,10 @@ def test_faced_gives_nine_classes_on_one_cap_in_one_unit(cli, data, tree):
     assert len(summary["channels"]) == 26 and len(summary["classes"]) == 9
     dataset = stored(cli, "faced")
     first, second = dataset.recordings
-    assert first.cap == second.cap and (first.split, second.split) == ("train", "test")
+    assert first.cap == second.cap and (first.source.split, second.source.split) == (
+        "train",
+        "test",
+    )
     counts = Counter(label for _, label in marks(dataset, first))
     assert (counts.total(), len(counts), counts["neutral"]) == (170, 9, 14)
     assert marks(dataset, first)[5:7] == [(540.892, "sadness"), (638.41, "fear")]
@@ -161,7 +162,7 @@ def test_mdd_reads_a_real_recording(cli, data):
     assert (summary["n_windows"], len(summary["channels"])) == (60, 19)
     dataset = stored(cli, "mdd")
     [recording] = dataset.recordings
-    assert (recording.subject, recording.split) == ("H9", "test")
+    assert (recording.subject, recording.source.split) == ("H9", "test")
     assert marks(dataset, recording) == [(5 * n, "healthy") for n in range(60)]
 
 
@@ -189,7 +190,7 @@ def test_mdd_counts_a_copy_once_and_substitutes_no_task(cli, tree, layout):
     output = cli("prepare", "mdd", "--path", tree).output
     assert "no eyes-closed recording of H12" in output and "H27 and H30 are the same" in output
     dataset = stored(cli, "mdd")
-    got = {r.subject: (r.split, marks(dataset, r)[0][1]) for r in dataset.recordings}
+    got = {r.subject: (r.source.split, marks(dataset, r)[0][1]) for r in dataset.recordings}
     assert got == {
         "H1": ("train", "healthy"),
         "MDD2": ("train", "MDD"),
@@ -248,7 +249,7 @@ def test_tuev_keeps_the_official_split_and_a_rare_class_on_both_sides(cli, tree)
     assert dataset.split_by_subject["eval-032"] == "test"
     assert {r.onsets for r in dataset.recordings} == {(1.3, 6.3)}
     assert {len(r.cap.names) for r in dataset.recordings} == {21}
-    with_spikes = {r.split for r in dataset.recordings if marks(dataset, r)[0][1] == "spsw"}
+    with_spikes = {r.source.split for r in dataset.recordings if marks(dataset, r)[0][1] == "spsw"}
     assert with_spikes == {"train", "val", "test"}
 
     file.with_suffix(".rec").write_text("0,1.0,2.0,6\n0,2.0,3.0,7\n")

@@ -8,7 +8,6 @@ from sklearn.linear_model import LogisticRegression
 from eegadapt_cli.backbones.description import TEN_TWENTY
 from eegadapt_cli.datasets.builtin.simulation import SFREQ, WINDOW, simulate
 from eegadapt_cli.datasets.registry import listing
-from eegadapt_cli.store.workspace import Workspace
 
 
 def test_two_caps_see_the_same_sources():
@@ -32,7 +31,7 @@ def test_imagery_lowers_the_mu_rhythm_on_the_opposite_side():
 def test_the_files_are_the_same_on_another_computer(tmp_path, monkeypatch):
     def written(address):
         monkeypatch.setattr(uuid, "getnode", lambda: address)
-        [source] = listing("simulated", Workspace(tmp_path / str(address)), subjects="2").sources
+        [source] = listing("simulated", tmp_path / str(address), subjects="2").sources
         return source.path.read_bytes()
 
     assert written(0x0123456789AB) == written(0xBA9876543210)
@@ -44,8 +43,13 @@ def test_the_classes_can_be_told_apart_in_new_subjects(cli):
     dataset = stored(cli, "simulated")
     assert dataset.simulated and not set(dataset.recordings[0].cap.names) <= set(TEN_TWENTY)
     x = np.log(np.vstack(windows(cli, dataset, 200)).var(-1))
-    y = np.concatenate([r.labels for r in dataset.recordings])
-    train = np.concatenate([[r.split == "train"] * len(r.labels) for r in dataset.recordings])
+    y = np.concatenate([r.targets for r in dataset.recordings])
+    train = np.concatenate(
+        [
+            [dataset.split_by_subject[r.subject] == "train"] * len(r.targets)
+            for r in dataset.recordings
+        ]
+    )
     assert LogisticRegression().fit(x[train], y[train]).score(x[~train], y[~train]) > 0.8
 
 

@@ -4,8 +4,8 @@ import mne
 import numpy as np
 
 from eegadapt_cli.preprocessing.config import Preprocessing
-from eegadapt_cli.store.datasets import load_dataset
 from eegadapt_cli.preprocessing.streaming import open_windows
+from eegadapt_cli.store.datasets import load_dataset
 from eegadapt_cli.store.windows import dataset_windows
 from eegadapt_cli.store.workspace import Workspace
 

@@ -9,8 +9,8 @@ import pytest
 from lab_files import NAMES, cut, error, marked, noise, save, stored
 
 import eegadapt_cli
-from eegadapt_cli.preprocessing.reading import examine
 from eegadapt_cli.montage.standard import standard_cap
+from eegadapt_cli.preprocessing.reading import examine
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,7 @@ def test_labels_from_participants(cli, study):
     result = cli(*bids(study, "--label", "group", "--task", "Closed"))
     assert "sub-02_ses-a_task-closed_eeg.edf" in result.stderr
     dataset = stored(cli)[0]
-    assert dataset.subject_labels == {"sub-00": {1}, "sub-01": {0}}
+    assert dataset.subject_classes == {"sub-00": {1}, "sub-01": {0}}
     assert (dataset.labels_per_subject, len(dataset.recordings)) == (True, 2)
     assert "group" in cli.error(*bids(study, "--label", "diagnosis"), code=2)
     assert "top folder" in cli.error(*bids(study / "sub-00"), code=2)
@@ -103,9 +103,9 @@ def test_each_epoch_is_one_window_filtered_on_its_own(cli):
     options = {"subjects": ["A"], "workspace": cli.workspace}
     eegadapt_cli.prepare("lab", [epochs], window=2, **options)
     dataset, (windows,) = stored(cli)
-    assert (dataset.classes, dataset.recordings[0].labels) == (("l", "r"), (0, 1, 0))
+    assert (dataset.classes, dataset.recordings[0].targets) == (("l", "r"), ("l", "r", "l"))
     stream, streamed = cut(epochs)
-    assert stream.onsets == (2, 6, 10.004)
+    assert stream.onsets == [2, 6, 10.004]
     assert error(windows, streamed) < 1e-6
     assert error(windows[1], cut(epochs[1])[1][0]) < 1e-3
     samples = epochs.get_data()[..., :500]

@@ -7,13 +7,13 @@ from lab_files import NAMES, cut, error, noise, save
 from scipy.spatial.transform import Rotation
 
 from eegadapt_cli.backbones.description import TEN_TWENTY
-from eegadapt_cli.preprocessing.reading import examine
 from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.montage.geometry import fit_sphere
 from eegadapt_cli.montage.labels import electrode_name
 from eegadapt_cli.montage.positions import load_montage
 from eegadapt_cli.montage.resolve import pick
 from eegadapt_cli.montage.standard import standard_cap
+from eegadapt_cli.preprocessing.reading import examine
 
 BANKS = [f"{bank}{n}" for bank in "ABCD" for n in range(1, 33)]
 NUMBERED = [f"Ch{n}" for n in range(1, 9)]

@@ -9,10 +9,9 @@ import numpy as np
 import pytest
 from lab_files import NAMES, cut, error, lab, manifest, marked, noise, own, save, scaled, stored
 
-from eegadapt_cli.store.preparing import ensure_dataset
-from eegadapt_cli.store.datasets import load_dataset
-from eegadapt_cli.evaluation.splitters import check_split, default_split, fold_split
 from eegadapt_cli.errors import EegadaptError, UsageError
+from eegadapt_cli.store.datasets import load_dataset
+from eegadapt_cli.store.preparing import ensure_dataset
 from eegadapt_cli.store.workspace import Workspace
 
 WITH_SPLIT = "path,subject,label,split"
@@ -47,7 +46,7 @@ def test_physionet_events_give_a_plain_mne_scripts_epochs(cli, data, tmp_path):
         events, _ = mne.events_from_annotations(raw, {"T1": 0, "T2": 1})
         epochs = mne.Epochs(raw, events, tmin=0, tmax=3 - 1 / 200, baseline=None)
         assert error(ours, epochs.get_data(list(dataset.recordings[0].cap.names))) < 1e-3
-    assert list(dataset.recordings[0].labels) == events[:, 2].tolist()
+    assert list(dataset.recordings[0].targets) == [("left", "right")[n] for n in events[:, 2]]
 
 
 def test_events_are_tiled_dropped_and_counted(cli, tmp_path):
@@ -60,7 +59,7 @@ def test_events_are_tiled_dropped_and_counted(cli, tmp_path):
         "having two labels at one onset": 2,
     }
     recording = stored(cli)[0].recordings[0]
-    assert (recording.onsets, recording.labels) == ((2, 5, 7), (0, 1, 1))
+    assert (recording.onsets, recording.targets) == ((2, 5, 7), ("a", "b", "b"))
     assert "block, go, other" in cli.error(*own(table, "--events", "go=a,T2=b"), code=2)
 
 
@@ -70,7 +69,7 @@ def test_trigger_channels_and_brainvision_markers(cli, data, tmp_path):
     dataset = stored(cli)[0]
     events = mne.find_events(mne.io.read_raw(path, verbose="error"), verbose="error")
     assert np.allclose(dataset.recordings[0].onsets, events[:, 0] / 500)
-    assert [int(dataset.classes[n]) for n in dataset.recordings[0].labels] == [*events[:, 2]]
+    assert list(map(int, dataset.recordings[0].targets)) == [*events[:, 2]]
     table = manifest(tmp_path, [[data / "formats/test.vhdr", "S"]], "path,subject")
     assert cli.json(*own(table, "--events", "S253=a,S255=b", window=0.2))["n_windows"] == 7
 
@@ -176,7 +175,7 @@ def test_too_few_subjects_and_a_missing_class_are_told_before_training(cli, tmp_
     cli(*own(manifest(tmp_path, [[*r, s] for r, s in zip(rows, splits, strict=False)], WITH_SPLIT)))
     dataset = stored(cli)[0]
     with pytest.raises(EegadaptError, match=r"test split .*\(S2\) has no window .* 'task'"):
-        check_split(dataset, dataset.split_by_subject)
+        dataset.check_split()
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -185,18 +184,25 @@ def test_splits_and_folds_are_stratified_and_test_everyone_once(cli, tmp_path, s
     dataset, rng = stored(cli)[0], np.random.default_rng(seed)
     folds = int(rng.integers(2, 6))
     labels = rng.permutation(np.repeat([0, 1], rng.integers(5, 20, 2))).tolist()
+    first = dataset.recordings[0]
     people = [
-        dataset.recordings[0].model_copy(update={"subject": f"P{n}", "labels": (label,)})
+        first.model_copy(
+            update={
+                "source": first.source.model_copy(update={"subject": f"P{n}"}),
+                "targets": (dataset.classes[label],),
+            }
+        )
         for n, label in enumerate(labels)
     ]
     dataset = dataset.model_copy(update={"recordings": tuple(people)})
-    splits = [fold_split(dataset, folds, fold) for fold in range(folds)]
-    for split in (*splits, default_split(dataset.subject_labels)):
-        check_split(dataset, split)
+    dataset.check_split()
+    dataset.check_split(folds)
+    subjects = dataset.subject_classes
+    splits = [dataset.splitter(folds).assign(subjects, fold) for fold in range(folds)]
     tested = [who for split in splits for who in split if split[who] == "test"]
-    assert sorted(tested) == sorted(dataset.subject_labels)
+    assert sorted(tested) == sorted(subjects)
     with pytest.raises(UsageError, match="folds"):
-        fold_split(dataset, len(labels) + 1, 0)
+        dataset.check_split(len(labels) + 1)
 
 
 def test_caps_rates_and_units_are_pooled(cli, tmp_path):

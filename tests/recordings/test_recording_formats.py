@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from lab_files import NAMES, cut, error, manifest, marked, noise, own, save, scaled, stored
 
-from eegadapt_cli.preprocessing.reading import examine
 from eegadapt_cli.errors import EegadaptError
+from eegadapt_cli.preprocessing.reading import examine
 
 
 def edf(path, values, unit="uV", **options):

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from lab_files import NAMES, cut, error, marked, noise, save, scaled
 
+from eegadapt_cli.montage.labels import electrode_name
 from eegadapt_cli.preprocessing import filtering, quality
 from eegadapt_cli.preprocessing.config import Preprocessing
 from eegadapt_cli.preprocessing.streaming import open_windows
-from eegadapt_cli.montage.labels import electrode_name
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -58,7 +58,7 @@ def test_mnes_default_padding_is_the_one_that_shifts_time():
 @pytest.mark.parametrize("native", [128, 199.99, 256, 600.615, 2048])
 def test_any_rate_gives_the_same_windows_at_the_same_times(native):
     stream, ours = cut(sampled(native, 61.3), 250, window=2.5)
-    assert stream.onsets == tuple(2.5 * n for n in range(24))
+    assert stream.onsets == [2.5 * n for n in range(24)]
     assert error(ours[7:-7], tiles(sampled(250, 61), stream, 2.5)[7:-7]) < 2e-3
 
 
@@ -97,7 +97,7 @@ def test_bad_samples_drop_their_windows_and_do_not_spread(rows, value, reason, c
     broken[rows, 21 * 250 : 24 * 250] = value
     stream, ours = cut(broken)
     kept = [n for n in range(30) if n not in (10, 11)]
-    assert stream.onsets == tuple(2.0 * n for n in kept)
+    assert stream.onsets == [2.0 * n for n in kept]
     assert f"Dropped 2 windows for {reason}" in caplog.text
     assert error(ours, cut(clean)[1][kept]) < 0.03
 

@@ -6,27 +6,24 @@ import mne
 import numpy as np
 
 from eegadapt_cli import progress
+from eegadapt_cli.atomic import new_folder
 from eegadapt_cli.datasets.builtin import nemar
 from eegadapt_cli.datasets.builtin.files import (
     Download,
     find,
-    generated_folder,
     mne_folder,
     one_each,
     write_fif,
 )
 from eegadapt_cli.datasets.builtin.protocol import Protocol, split_at
-from eegadapt_cli.io.source import Listing, Source
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.identity import digest, file_digest
-from eegadapt_cli.atomic import new_folder
-from eegadapt_cli.store.workspace import Workspace
+from eegadapt_cli.io.source import Listing, Source
 
 NEMAR_ID = "nm000139"
 PROTOCOL = Protocol(
     "bcic2a",
     split_at([f"A{number:02d}" for number in range(1, 10)], val=3, test=6),
-    window=4,
     classes=("left", "right", "feet", "tongue"),
     example="A01T.mat (the competition's GDF files lack half the labels)",
     batch_size=64,
@@ -38,7 +35,7 @@ _CUE = 2.0  # seconds after the start of a trial
 _RUNS, _TRIALS = 6, 288  # in a session
 
 
-def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Listing:
+def listing(generated: Path, path: Path | None, subjects: str | None) -> Listing:
     chosen = PROTOCOL.choose(subjects)
     folders = [path] if path else _folders()
     wanted = _sessions(chosen)
@@ -47,7 +44,7 @@ def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Li
     sources = []
     with progress.track("Converting MATLAB files", len(found)) as advance:
         for name, file in sorted(found.items()):
-            for run in _converted(workspace, name, file):
+            for run in _converted(generated, name, file):
                 sources.append(Source(path=run, subject=wanted[name], session=name[-1]))
             advance(1)
     whole = len(found) == len(_sessions(list(PROTOCOL.splits)))
@@ -55,7 +52,7 @@ def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Li
     return PROTOCOL.listing(sources, notes, subjects, whole=whole, expected=expected)
 
 
-def fetch(workspace: Workspace, subjects: str | None) -> Download:
+def fetch(generated: Path, subjects: str | None) -> Download:
     """Use NEMAR's mirror, as MOABB does first: the BNCI site gives no checksums."""
     wanted = _sessions(PROTOCOL.choose(subjects))
     mirror, _ = folders = _folders()
@@ -77,10 +74,10 @@ def _found(folders: list[Path], wanted: dict[str, str]) -> list[tuple[str, Path]
     return [(match[1].upper(), file) for match, file in matches if match[1].upper() in wanted]
 
 
-def _converted(workspace: Workspace, name: str, file: Path) -> list[Path]:
+def _converted(generated: Path, name: str, file: Path) -> list[Path]:
     """Return a session's runs as FIF files. They are apart in time, so none is joined."""
     key = digest(_VERSION, file_digest(file))[:12]
-    folder = generated_folder(workspace, "bcic2a") / f"{name}-{key}"
+    folder = generated / "bcic2a" / f"{name}-{key}"
     if not folder.exists():
         with new_folder(folder) as temporary:
             for number, raw in enumerate(_read(file), 1):

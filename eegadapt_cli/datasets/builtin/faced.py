@@ -5,9 +5,8 @@ from pathlib import Path
 from eegadapt_cli.datasets.builtin import nemar
 from eegadapt_cli.datasets.builtin.files import Download, find, one_each
 from eegadapt_cli.datasets.builtin.protocol import Protocol, split_at
-from eegadapt_cli.io.source import Listing, Source, Span
 from eegadapt_cli.errors import EegadaptError
-from eegadapt_cli.store.workspace import Workspace
+from eegadapt_cli.io.source import Listing, Source, Span
 from eegadapt_cli.tables import read_table
 
 NEMAR_ID = "nm000112"
@@ -16,7 +15,6 @@ _EMOTIONS = "anger disgust fear sadness neutral amusement inspiration joy tender
 PROTOCOL = Protocol(
     "faced",
     split_at([f"{number:03d}" for number in range(123)], val=80, test=100),
-    window=10,
     classes=tuple(_EMOTIONS.split()),
     example=f"sub-000/eeg/sub-000_{_TASK}_eeg.bdf",
 )
@@ -30,7 +28,7 @@ _WINDOWS = 20_939
 _ENDINGS = ("events.tsv", "channels.tsv", "eeg.json", "eeg.bdf")  # a signal never arrives alone
 
 
-def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Listing:
+def listing(generated: Path, path: Path | None, subjects: str | None) -> Listing:
     chosen = PROTOCOL.choose(subjects)
     folders = [path or _folder()]
     matches = find(folders, rf"sub-(\d{{3}})_{_TASK}_eeg\.bdf")
@@ -48,7 +46,7 @@ def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Li
     )
 
 
-def fetch(workspace: Workspace, subjects: str | None) -> Download:
+def fetch(generated: Path, subjects: str | None) -> Download:
     stems = [f"sub-{subject}/eeg/sub-{subject}_{_TASK}" for subject in PROTOCOL.choose(subjects)]
     paths = [f"{stem}_{ending}" for stem in stems for ending in _ENDINGS]
     return nemar.download(NEMAR_ID, _folder(), {path: _folder() / path for path in paths})

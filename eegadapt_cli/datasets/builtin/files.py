@@ -9,9 +9,8 @@ from pathlib import Path
 
 import mne
 
-from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.atomic import new_file
-from eegadapt_cli.store.workspace import Workspace
+from eegadapt_cli.errors import EegadaptError
 
 
 @dataclass(frozen=True)
@@ -59,11 +58,6 @@ def one_each(found: Iterable[tuple[str, Path]]) -> dict[str, Path]:
                 "Remove one, or give --path a folder that holds only one of them."
             )
     return paths
-
-
-def generated_folder(workspace: Workspace, name: str) -> Path:
-    """Return where a loader keeps the recordings that it writes itself."""
-    return workspace.root / "recordings" / name
 
 
 def write_fif(raw: mne.io.BaseRaw, path: Path) -> None:

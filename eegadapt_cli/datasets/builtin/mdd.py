@@ -6,10 +6,9 @@ from pathlib import Path
 from eegadapt_cli.datasets.builtin import nemar
 from eegadapt_cli.datasets.builtin.files import Download, find, one_each
 from eegadapt_cli.datasets.builtin.protocol import Protocol
-from eegadapt_cli.io.source import Listing, Source
-from eegadapt_cli.evaluation.splitters import Part
 from eegadapt_cli.errors import UsageError, listed
-from eegadapt_cli.store.workspace import Workspace
+from eegadapt_cli.evaluation.splitters import Part
+from eegadapt_cli.io.source import Listing, Source
 
 
 def _group(group: str, size: int, last_train: int) -> dict[str, Part]:
@@ -23,7 +22,6 @@ NEMAR_ID = "nm000114"
 PROTOCOL = Protocol(
     "mdd",
     _group("H", 30, last_train=22) | _group("MDD", 34, last_train=21),
-    window=5,
     classes=("healthy", "MDD"),
     example="sub-HS1/eeg/sub-HS1_task-eyesClosed_eeg.edf or 'H S1 EC.edf'",
 )
@@ -35,7 +33,7 @@ _BIDS = r"sub-(H|MDD)S(\d+)_task-eyesClosed_eeg\.edf"
 _ORIGINAL = r"(?:\d+_?)?(H|MDD) +S(\d+) +EC\.edf"
 
 
-def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Listing:
+def listing(generated: Path, path: Path | None, subjects: str | None) -> Listing:
     chosen, notes = _recorded(subjects)
     folders = [path or _folder()]
     # The BIDS version may hold the originals too, with other headers.
@@ -49,7 +47,9 @@ def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Li
             del found[copy]
             notes.append(f"{first} and {copy} are the same file; it is counted once, as {first}.")
     sources = [
-        Source(path=found[subject], subject=subject, label=PROTOCOL.classes[subject[0] == "M"])
+        Source(
+            path=found[subject], subject=subject, label="MDD" if subject[0] == "M" else "healthy"
+        )
         for subject in chosen
         if subject in found
     ]
@@ -64,7 +64,7 @@ def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Li
     )
 
 
-def fetch(workspace: Workspace, subjects: str | None) -> Download:
+def fetch(generated: Path, subjects: str | None) -> Download:
     chosen, _ = _recorded(subjects)
     names = [subject.replace("H", "sub-HS").replace("MDD", "sub-MDDS") for subject in chosen]
     paths = [
@@ -82,7 +82,7 @@ def _recorded(subjects: str | None) -> tuple[list[str], list[str]]:
     note = f"The dataset has no eyes-closed recording of {listed(without)}."
     if without == chosen:
         raise UsageError(f"{note} Choose other --subjects.")
-    return [subject for subject in chosen if subject not in without], [note] * bool(without)
+    return [subject for subject in chosen if subject not in without], [note] if without else []
 
 
 def _folder() -> Path:

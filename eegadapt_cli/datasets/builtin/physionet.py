@@ -10,16 +10,14 @@ from mne.datasets import eegbci
 from eegadapt_cli import progress
 from eegadapt_cli.datasets.builtin.files import Download, find, mne_folder, one_each
 from eegadapt_cli.datasets.builtin.protocol import Protocol, split_at
-from eegadapt_cli.io.source import Listing, Source
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.identity import file_digest
-from eegadapt_cli.store.workspace import Workspace
+from eegadapt_cli.io.source import Listing, Source
 
 URL = "https://physionet.org/files/eegmmidb/1.0.0/"
 PROTOCOL = Protocol(
     "physionet",
     split_at([f"S{number:03d}" for number in range(1, 110)], val=70, test=89),
-    window=3,
     classes=("left", "right", "both fists", "both feet"),
     example="S001/S001R04.edf",
 )
@@ -32,7 +30,7 @@ _IRREGULAR = {"S088", "S092", "S100", "S104"}  # their runs do not all have 15 c
 _CONNECTIONS = 4
 
 
-def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Listing:
+def listing(generated: Path, path: Path | None, subjects: str | None) -> Listing:
     chosen = PROTOCOL.choose(subjects)
     folders = [path or _folder()]
     runs = _runs(chosen)
@@ -53,7 +51,7 @@ def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Li
     )
 
 
-def fetch(workspace: Workspace, subjects: str | None) -> Download:
+def fetch(generated: Path, subjects: str | None) -> Download:
     runs = _runs(PROTOCOL.choose(subjects))
     folder = _folder()
     # MNE checks what it downloads against this list, but trusts any file that is already there.

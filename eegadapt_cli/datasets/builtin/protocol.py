@@ -5,24 +5,24 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eegadapt_cli.datasets.builtin.subjects import choose, described, number_range
-from eegadapt_cli.io.source import Listing, Source
-from eegadapt_cli.evaluation.splitters import PARTS, Part
 from eegadapt_cli.errors import EegadaptError, listed
+from eegadapt_cli.evaluation.splitters import PARTS, Part
 from eegadapt_cli.identity import digest
+from eegadapt_cli.io.source import Listing, Source
 
 
 def split_at(subjects: Sequence[str], val: int, test: int) -> dict[str, Part]:
     """Split subjects in their order, with validation and test starting at these indices."""
-    return {subject: PARTS[(i >= val) + (i >= test)] for i, subject in enumerate(subjects)}
+    groups = (subjects[:val], subjects[val:test], subjects[test:])
+    return {subject: part for part, group in zip(PARTS, groups, strict=True) for subject in group}
 
 
 @dataclass(frozen=True)
 class Protocol:
-    """A dataset's subjects with their split, its window and its classes."""
+    """A dataset's subjects with their split, and its classes."""
 
     name: str
     splits: Mapping[str, Part]
-    window: float
     classes: tuple[str, ...]
     example: str  # one of its files
     batch_size: int = 32
@@ -98,7 +98,6 @@ class Protocol:
         return Listing(
             name=name,
             sources=tuple(sources),
-            window=self.window,
             classes=self.classes,
             expected_subjects=expected[0],
             expected_recordings=expected[1],

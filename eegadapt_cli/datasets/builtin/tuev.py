@@ -6,15 +6,15 @@ from pathlib import Path
 
 from eegadapt_cli.datasets.builtin.files import Download, find, one_each
 from eegadapt_cli.datasets.builtin.protocol import Protocol
-from eegadapt_cli.io.source import Listing, Source, Span
-from eegadapt_cli.evaluation.splitters import Part
+from eegadapt_cli.datasets.registry import DATASETS
 from eegadapt_cli.errors import EegadaptError
+from eegadapt_cli.evaluation.splitters import Part
 from eegadapt_cli.identity import digest
-from eegadapt_cli.store.workspace import Workspace
+from eegadapt_cli.io.source import Listing, Source, Span
 
 CLASSES = ("spsw", "gped", "pled", "eyem", "artf", "bckg")
 CHANNELS = tuple("Fp1 Fp2 F7 F3 Fz F4 F8 A1 T7 C3 Cz C4 T8 A2 P7 P3 Pz P4 P8 O1 O2".split())  # noqa: SIM905
-WINDOW = 5.0
+WINDOW = DATASETS["tuev"].window
 
 _GAP = 1.5  # seconds
 _WINDOWS = 812 + 235
@@ -26,7 +26,7 @@ _ACCESS = (
 )
 
 
-def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Listing:
+def listing(generated: Path, path: Path | None, subjects: str | None) -> Listing:
     if path is None:
         raise EegadaptError(_ACCESS)
     files = _recordings(path)
@@ -34,7 +34,7 @@ def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Li
     classes: dict[str, set[str]] = defaultdict(set)
     for file, subject in files.items():
         classes[subject].update(s.label for s in marked[file] if (s.duration or 0) >= WINDOW)
-    protocol = Protocol("tuev", _splits(classes), WINDOW, CLASSES, "edf/train/*/*.edf")
+    protocol = Protocol("tuev", _splits(classes), CLASSES, "edf/train/*/*.edf")
     chosen = set(protocol.choose(subjects))
     wanted = [file for file in files if files[file] in chosen]
     sources = [
@@ -52,7 +52,7 @@ def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Li
     )
 
 
-def fetch(workspace: Workspace, subjects: str | None) -> Download:
+def fetch(generated: Path, subjects: str | None) -> Download:
     raise EegadaptError(_ACCESS)
 
 
