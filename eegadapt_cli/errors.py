@@ -1,7 +1,8 @@
 """Errors that users see. Each message names the cause and the fix."""
 
 import errno
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 LESS_MEMORY = "Use fewer --workers, a smaller --batch-size or a lower EEGADAPT_MEMORY_GB."
@@ -23,6 +24,17 @@ class UsageError(EegadaptError, ValueError):
     """The request itself is wrong: an option, a name, a spec or an estimator's input."""
 
     exit_code = 2
+
+
+@contextmanager
+def about(name: object) -> Iterator[None]:
+    """Make the errors of a block name the recording that they concern."""
+    try:
+        yield
+    except EegadaptError as error:
+        if str(name) in str(error):
+            raise
+        raise type(error)(f"{name}: {error}") from error
 
 
 def explain(error: BaseException) -> str:

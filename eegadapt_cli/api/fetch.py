@@ -1,7 +1,7 @@
 """Download datasets and checkpoints."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Literal, TypedDict
 
 from eegadapt_cli import progress
 from eegadapt_cli.backbones.hub import checkpoint_path
@@ -13,13 +13,55 @@ from eegadapt_cli.store.datasets import generated_folder
 from eegadapt_cli.store.workspace import Location, Workspace
 
 
+class FetchedDataset(TypedDict):
+    """A dataset's files on disk."""
+
+    name: str
+    kind: Literal["dataset"]
+    path: str
+    files: int
+    bytes: int
+    licence: str
+    new_files: int
+    citation: str | None
+
+
+class FetchedModel(TypedDict):
+    """A model's checkpoint on disk."""
+
+    name: str
+    kind: Literal["model"]
+    path: str
+    files: int
+    bytes: int
+    licence: str
+    revision: str | None
+    sharing: str | None
+
+
 def fetch(
     names: str | Iterable[str], *, subjects: str | None = None, workspace: Location = None
-) -> list[dict[str, Any]]:
+) -> list[FetchedDataset | FetchedModel]:
     """Download built-in datasets and models' weights, and describe each with its licence.
 
     Datasets go to MNE's data folder and weights to the Hugging Face cache, so all workspaces share
-    them. `subjects`, such as `1-10,15`, applies to the datasets.
+    them. Files that are there intact are not downloaded again.
+
+    Parameters
+    ----------
+    names : str or list of str
+        Built-in datasets and pretrained models.
+    subjects : str, optional
+        The only subjects of the datasets to get, such as "1-10,15".
+    workspace : path, optional
+        Where the simulated dataset is written. By default `EEGADAPT_WORKSPACE`, else
+        ./eegadapt-workspace.
+
+    Returns
+    -------
+    list of dict
+        For each name its `kind`, `path`, number of `files`, size in `bytes` and `licence`. A
+        dataset also has `new_files` and `citation`, and a model `revision` and `sharing`.
     """
     wanted = list(dict.fromkeys(_resolved(name) for name in split_list(names)))
     if not wanted:
@@ -44,7 +86,7 @@ def _resolved(name: str) -> str:
     return resolve("dataset or model", name, [*DATASETS, *released])
 
 
-def _dataset(name: str, subjects: str | None, workspace: Workspace) -> dict[str, Any]:
+def _dataset(name: str, subjects: str | None, workspace: Workspace) -> FetchedDataset:
     got = download(name, generated_folder(workspace), subjects=subjects)
     return {
         "name": name,
@@ -58,7 +100,7 @@ def _dataset(name: str, subjects: str | None, workspace: Workspace) -> dict[str,
     }
 
 
-def _model(name: str) -> dict[str, Any]:
+def _model(name: str) -> FetchedModel:
     backbone = MODELS[name]
     with progress.track(f"Fetching {backbone.title}"):
         path = checkpoint_path(name)

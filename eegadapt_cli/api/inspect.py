@@ -1,16 +1,14 @@
 """What eegadapt makes of a recording, before any training."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from eegadapt_cli.adapters import plot as plotting
 from eegadapt_cli.adapters.covariance import mean_covariances
-from eegadapt_cli.adapters.coverage import by_status, coverage
+from eegadapt_cli.adapters.coverage import Coverage, Status, by_status, coverage
 from eegadapt_cli.adapters.kriging import uncertainty
 from eegadapt_cli.adapters.referencing import loose_chains
 from eegadapt_cli.adapters.registry import ADAPTERS, Recipe
@@ -21,18 +19,71 @@ from eegadapt_cli.cache.rows import Computed
 from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.montage.standard import standard_cap
-from eegadapt_cli.names import split_list
+from eegadapt_cli.names import expand
 from eegadapt_cli.preprocessing.config import Preprocessing
-from eegadapt_cli.preprocessing.examination import Examination, Resolution
 from eegadapt_cli.preprocessing.reading import examine
-from eegadapt_cli.preprocessing.streaming import open_windows
-from eegadapt_cli.progress import logger
+from eegadapt_cli.preprocessing.recording import OpenRecording, Resolution
+from eegadapt_cli.preprocessing.windowing import check_has_windows, cut_recording
 from eegadapt_cli.store.preparing import DEFAULT_RATE
 from eegadapt_cli.store.workspace import Location
 
 # Kriging's kernel is fitted on the start of the recording, in the band of scalp EEG.
 BAND = (0.5, 45.0)
 FITTED_SECONDS = 600
+
+
+class LabelRow(TypedDict):
+    """What became of one channel label of the file."""
+
+    label: str
+    channel: str | None
+    used: bool
+    reason: str | None  # why it is not used
+    bipolar: bool
+    position: list[float] | None  # metres
+    amplitude_uv: float | None
+
+
+class ModelRow(TypedDict):
+    """How the cap covers one model's electrodes, and the adapters that work."""
+
+    model: str
+    sfreq: float  # Hz
+    electrodes: list[str]
+    measured: list[str]
+    interpolated: list[str]
+    far: list[str]
+    adapters: list[str]
+    native: int | None  # how many channels it takes as they are
+    native_leaves_out: dict[str, str]  # channels, with the reason
+
+
+class TargetRow(TypedDict):
+    """How the cap gets to one of the models' electrodes."""
+
+    name: str
+    status: Status
+    nearest: str | None
+    degrees: float | None  # to the nearest
+    error_uv: float | None  # what kriging expects
+
+
+class Inspection(TypedDict):
+    """What `inspect` returns. It holds no patient field."""
+
+    file: str
+    sfreq: float  # Hz
+    duration: float  # seconds
+    amplitude_uv: float | None
+    positions: str  # a montage's name, "file", "template" or "none"
+    channels: list[str]
+    labels: list[LabelRow]
+    events: dict[str, int]  # how often each occurs
+    unusable: dict[str, float]  # seconds, by reason
+    models: list[ModelRow]
+    targets: list[TargetRow]
+    problems: list[str]
+    notes: list[str]
 
 
 def inspect(
@@ -44,33 +95,47 @@ def inspect(
     unit: str | None = None,
     plot: str | os.PathLike[str] | None = None,
     workspace: Location = None,
-) -> dict[str, Any]:
-    """Describe a recording, and what each model (by default every pretrained one) would get.
+) -> Inspection:
+    """Describe a recording, and what each model would get from it.
 
-    `plot` is a .png, .pdf or .svg file to draw it in. The workspace is neither read nor written.
+    Parameters
+    ----------
+    file : path
+        A recording that MNE reads.
+    model : str or list of str, optional
+        The models to describe. By default, and for "all", every pretrained one.
+    montage : str, optional
+        Electrode positions: the name of an MNE montage, or a file.
+    channels : str or list of str, optional
+        The only channels to use.
+    unit : {"V", "mV", "uV", "nV"}, optional
+        The unit of the stored numbers, where the file states a wrong one or none.
+    plot : path, optional
+        A .png, .pdf or .svg file to draw the cap in.
+    workspace : path, optional
+        Accepted as by every command. It is neither read nor written.
+
+    Returns
+    -------
+    dict
+        The fields of `Inspection`: `sfreq` in Hz, `duration` and `unusable` in seconds,
+        `amplitude_uv` in microvolts, and a row for each of the file's `labels`, each of the
+        `models` and each of their electrodes (`targets`). `problems` would stop `prepare`.
     """
-    typed = split_list(model)
-    models = [name for name in MODELS if MODELS[name].checkpoint]
-    if typed and [name.lower() for name in typed] != ["all"]:
-        models = list(dict.fromkeys(map(MODELS.resolve, typed)))
+    pretrained = [name for name in MODELS if MODELS[name].checkpoint]
+    models = expand(model, MODELS.resolve, pretrained) or pretrained
     if plot is not None and Path(plot).suffix.lower() not in plotting.SUFFIXES:
         raise UsageError(f"--plot takes a file that ends in {', '.join(plotting.SUFFIXES)}.")
-    path = Path(file).expanduser()
-    options: dict[str, Any] = {
-        "montage": montage,
-        "channels": split_list(channels) or None,
-        "unit": unit,
-    }
-    found = examine(path, **options)
-    cap, notes = found.cap, list(found.notes)
+    found = examine(file, montage=montage, channels=channels, unit=unit)
+    cap, notes = found.cap, [f"{note}." for note in found.notes]
     target = standard_cap(dict.fromkeys(e for name in models for e in MODELS[name].electrodes))
     reaches, errors = coverage(cap, target), {}
     placed = all(map(is_located, cap.channels))
     if loose := loose_chains(cap):
         notes.append(loose)
-    if placed and not found.problems:
+    if placed and not found.problem:
         try:
-            errors = _expected_errors(path, found, target, options)
+            errors = _expected_errors(found, target)
         except EegadaptError as error:
             notes.append(f"Kriging's expected error is left out. {error}")
     if plot is not None:
@@ -87,11 +152,11 @@ def inspect(
         "positions": found.positions,
         "channels": list(cap.names),
         "labels": [_label_row(label) for label in found.labels],
-        "events": found.events,
-        "unusable": found.unusable,
+        "events": found.event_counts(),
+        "unusable": found.unusable_seconds(),
         "models": [_model_row(name, cap) for name in models],
-        "targets": [asdict(each) | {"error_uv": errors.get(each.name)} for each in reaches],
-        "problems": list(found.problems),
+        "targets": [_target_row(reach, errors.get(reach.name)) for reach in reaches],
+        "problems": [found.problem] if found.problem else [],
         "notes": notes,
     }
 
@@ -100,7 +165,7 @@ def _microvolts(volts: float | None) -> float | None:
     return None if volts is None else float(f"{volts * 1e6:.4g}")
 
 
-def _label_row(label: Resolution) -> dict[str, Any]:
+def _label_row(label: Resolution) -> LabelRow:
     channel = label.channel
     return {
         "label": label.label,
@@ -113,29 +178,40 @@ def _label_row(label: Resolution) -> dict[str, Any]:
     }
 
 
-def _model_row(name: str, cap: Cap) -> dict[str, Any]:
+def _model_row(name: str, cap: Cap) -> ModelRow:
     backbone = MODELS[name]
     works = [a for a in ADAPTERS if not obstacle(Recipe.parse(a), backbone, [cap])]
     dropped = {c.name: why for c in cap.whole().channels if (why := exclusion(c, backbone))}
     native = "native" in works
+    electrodes = by_status(coverage(cap, standard_cap(backbone.electrodes)))
     return {
         "model": name,
         "sfreq": backbone.sfreq,
         "electrodes": list(backbone.electrodes),
-        **by_status(coverage(cap, standard_cap(backbone.electrodes))),
+        "measured": electrodes["measured"],
+        "interpolated": electrodes["interpolated"],
+        "far": electrodes["far"],
         "adapters": works,
         "native": len(cap.whole().channels) - len(dropped) if native else None,
         "native_leaves_out": dropped if native else {},
     }
 
 
-def _expected_errors(
-    path: Path, found: Examination, target: Cap, options: dict[str, Any]
-) -> dict[str, float]:
+def _target_row(reach: Coverage, error: float | None) -> TargetRow:
+    return {
+        "name": reach.name,
+        "status": reach.status,
+        "nearest": reach.nearest,
+        "degrees": reach.degrees,
+        "error_uv": error,
+    }
+
+
+def _expected_errors(found: OpenRecording, target: Cap) -> dict[str, float]:
     """Return kriging's expected error in microvolts, by target."""
     preprocessing = Preprocessing(window=1, band=(BAND[0], min(BAND[1], 0.4 * found.sfreq)))
-    with _without_notices():
-        stream = open_windows(path, preprocessing, DEFAULT_RATE, **options)
+    stream, _ = cut_recording(found, preprocessing, DEFAULT_RATE)
+    check_has_windows(found, stream, preprocessing)
     seconds = (window[None] for block in stream.data.blocks() for window in block)
     start = Computed(stream.data.shape, lambda: islice(seconds, FITTED_SECONDS))
     (seen,) = mean_covariances([replace(stream, data=start)])
@@ -143,13 +219,3 @@ def _expected_errors(
     if errors is None:
         raise EegadaptError("It takes two electrodes whose signals differ.")
     return dict(zip(target.names, (errors * 1e6).round(2).tolist(), strict=True))
-
-
-@contextmanager
-def _without_notices() -> Iterator[None]:
-    """Keep the stream from repeating what the report already says was left out."""
-    disabled, logger.disabled = logger.disabled, True
-    try:
-        yield
-    finally:
-        logger.disabled = disabled

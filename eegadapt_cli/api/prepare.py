@@ -1,10 +1,9 @@
 """Cut recordings into cached windows."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.datasets import registry
@@ -13,11 +12,12 @@ from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.evaluation.splitters import PARTS
 from eegadapt_cli.io.bids import bids_sources
 from eegadapt_cli.io.manifest import manifest_sources
-from eegadapt_cli.io.source import Listing, Source
-from eegadapt_cli.io.splits import split_name
+from eegadapt_cli.io.relabelling import with_classes
+from eegadapt_cli.io.source import Listing
 from eegadapt_cli.montage.cap import canonical
 from eegadapt_cli.names import split_list, squash
 from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.drop_log import DropLog
 from eegadapt_cli.preprocessing.options import (
     Events,
     Frequencies,
@@ -25,21 +25,49 @@ from eegadapt_cli.preprocessing.options import (
     event_classes,
     preprocessing_of,
 )
-from eegadapt_cli.progress import notice
 from eegadapt_cli.store.datasets import generated_folder
-from eegadapt_cli.store.preparing import DEFAULT_RATE, Checked, prepare_dataset
+from eegadapt_cli.store.preparing import DEFAULT_RATE, prepare_dataset
 from eegadapt_cli.store.workspace import Location, Workspace
+
+
+class SplitSummary(TypedDict):
+    """Who and what is in the training, validation or test part."""
+
+    subjects: list[str]
+    windows: dict[str, int]  # by class
+
+
+class DatasetSummary(TypedDict):
+    """What `prepare` returns."""
+
+    dataset: str
+    id: str
+    n_windows: int
+    channels: list[str]
+    classes: list[str]
+    n_subjects: int
+    n_recordings: int
+    n_caps: int
+    window: float  # seconds
+    sfreq: float  # Hz
+    cached: bool  # no window had to be computed
+    simulated: bool
+    expected_windows: int | None  # of a built-in dataset
+    splits: dict[str, SplitSummary]
+    left_out: dict[str, str]  # channel labels, with the reason
+    dropped: dict[str, int]  # windows, by reason
+    notes: list[str]
 
 
 def prepare(
     name: str,
-    recordings: Sequence[Any] | None = None,
+    recordings: Sequence[object] | None = None,
     *,
     manifest: Location = None,
     bids: Location = None,
     path: Location = None,
-    subjects: str | Sequence[Any] | None = None,
-    labels: Sequence[Any] | None = None,
+    subjects: str | Sequence[object] | None = None,
+    labels: Sequence[object] | None = None,
     splits: Sequence[str] | None = None,
     label: str | None = None,
     task: str | Iterable[str] | None = None,
@@ -52,11 +80,63 @@ def prepare(
     notch: Frequencies | None = None,
     model: str | None = None,
     workspace: Location = None,
-) -> dict[str, Any]:
-    """Prepare a built-in dataset, a manifest, a BIDS folder or a list of recordings.
+) -> DatasetSummary:
+    """Check recordings, cut them into cached windows, and store them as a dataset.
 
-    `recordings` are paths, MNE Raw or Epochs objects. `subjects`, and `labels` and `splits` if
-    given, then have one item each. The other options are those of `eegadapt prepare`.
+    Give one of `recordings`, `manifest` and `bids`, or none of them for a built-in dataset.
+
+    Parameters
+    ----------
+    name : str
+        A built-in dataset, or a name for your own.
+    recordings : list of path, mne.io.Raw or mne.Epochs, optional
+        Your recordings. Objects are in volts, and are saved in the workspace without patient
+        fields. Each epoch gives one window from its first sample.
+    manifest : path, optional
+        A table with the columns `path` and `subject`, and optionally `label`, `split`, `session`
+        and `unit`.
+    bids : path, optional
+        The top folder of a BIDS dataset.
+    path : path, optional
+        The folder of a copy that you have of a built-in dataset.
+    subjects : list or str, optional
+        With `recordings`, the person of each. With a built-in dataset, those to use: "1-10,15".
+    labels : list, optional
+        The class of each of `recordings`, or for Epochs a list with that of each epoch. By default
+        labels come from events.
+    splits : list of {"train", "val", "test"}, optional
+        The part of each of `recordings`. By default the subjects are split for you.
+    label : str, optional
+        Where the labels of a BIDS dataset come from: "task", "session", "acquisition", "run", or a
+        column of participants.tsv or events.tsv. By default the events' `trial_type`.
+    task : str or list of str, optional
+        The only BIDS tasks to use.
+    window : float, optional
+        The length of a window in seconds. Your own recordings need it; a built-in dataset has the
+        paper's.
+    events : str, list of str or dict, optional
+        The events to use and their classes: "T1=left,T2=right" or {"T1": "left", "T2": "right"}.
+    montage : str or path, optional
+        Electrode positions: the name of an MNE montage, or a file.
+    channels : str or list of str, optional
+        The only channels to use.
+    unit : {"V", "mV", "uV", "nV"}, optional
+        The unit of the stored numbers, where the files state a wrong one or none.
+    band : (float or None, float or None) or str, optional
+        The pass band in Hz. None leaves a side open. By default (0.1, None).
+    notch : float, list of float or str, optional
+        Line frequencies to remove, in Hz.
+    model : str, optional
+        Cache the windows at this model's rate instead of 200 Hz.
+    workspace : path, optional
+        By default `EEGADAPT_WORKSPACE`, else ./eegadapt-workspace.
+
+    Returns
+    -------
+    dict
+        The fields of `DatasetSummary`: the dataset's `id`, `channels` and `classes`, its counts,
+        its `window` in seconds and `sfreq` in Hz, its `splits`, and what was `left_out` or
+        `dropped`.
     """
     space = Workspace.at(workspace)
     backbone = MODELS[MODELS.resolve(model)] if model else None
@@ -83,7 +163,9 @@ def prepare(
         _check_own(name, window)
         preprocessing = preprocessing_of(window or 0, band, notch, montage, channels, unit)
         if recordings is not None:
-            sources = _listed_sources(space.datasets / name, recordings, subjects, labels, splits)
+            from eegadapt_cli.io.objects import listed_sources
+
+            sources = listed_sources(space.datasets / name, recordings, subjects, labels, splits)
         elif bids is not None:
             sources = bids_sources(Path(bids).expanduser(), label, split_list(task))
         else:
@@ -91,12 +173,13 @@ def prepare(
         mapping = event_classes(events) if events else None
         listing = Listing(
             name=name,
-            sources=tuple(_mapped(sources, mapping) if mapping else sources),
+            sources=tuple(with_classes(sources, mapping) if mapping else sources),
         )
     sfreq = backbone.sfreq if backbone else DEFAULT_RATE
     if backbone:
         backbone.crop(round(preprocessing.window * sfreq))
-    return _summary(*prepare_dataset(space, listing, preprocessing, sfreq), listing, sfreq)
+    dataset, logs, cached = prepare_dataset(space, listing, preprocessing, sfreq)
+    return _summary(dataset, logs, cached, listing, sfreq)
 
 
 def _refuse(purpose: str, **options: object) -> None:
@@ -122,67 +205,9 @@ def _check_own(name: str, window: float | None) -> None:
         raise UsageError("Give the length of a window in seconds, such as --window 4.")
 
 
-def _listed_sources(
-    folder: Path,
-    recordings: Sequence[Any],
-    subjects: str | Sequence[Any] | None,
-    labels: Sequence[Any] | None,
-    splits: Sequence[str] | None,
-) -> list[Source]:
-    from eegadapt_cli.io.objects import object_source
-
-    if not isinstance(recordings, list | tuple):
-        raise UsageError("`recordings` must be a list, with one item for each file or object.")
-    count = len(recordings)
-    people = split_list(subjects) if isinstance(subjects, str | None) else list(subjects)
-    names = [None] * count if labels is None else list(labels)
-    parts = [""] * count if splits is None else list(splits)
-    if not count == len(people) == len(names) == len(parts):
-        raise UsageError(f"`subjects`, `labels` and `splits` need {count} items, one a recording.")
-    sources = []
-    for recording, person, own, part in zip(recordings, people, names, parts, strict=True):
-        split = split_name(part, "splits")
-        if not isinstance(own, str | None):
-            own = [str(item) for item in own] if isinstance(own, Iterable) else str(own)
-        if isinstance(recording, str | os.PathLike):
-            if isinstance(own, list):
-                raise UsageError(f"{recording} takes one label, or none to use its events.")
-            file = Path(recording).expanduser()
-            sources.append(Source(path=file, subject=str(person), label=own, split=split))
-        else:
-            sources.append(object_source(folder, recording, str(person), own, split))
-    return sources
-
-
-def _mapped(sources: list[Source], classes: dict[str, str]) -> list[Source]:
-    """Apply --events. Where labels are given already, it chooses among them and renames them."""
-    given = {source.label for source in sources if source.label}
-    given |= {span.label for source in sources for span in source.spans or ()}
-    if not given:
-        return [source.model_copy(update={"events": classes}) for source in sources]
-    if unknown := [name for name in classes if name not in given]:
-        raise UsageError(
-            f"The recordings already have the labels {listed(sorted(given))}, and not "
-            f"{listed(unknown)}. To take labels from events, give no label for the files."
-        )
-    if others := sorted(given - classes.keys()):
-        notice(f"Labels left out by --events: {listed(others)}.")
-    mapped = []
-    for source in sources:
-        if source.spans is not None:
-            spans = [span for span in source.spans if span.label in classes]
-            spans = [span.model_copy(update={"label": classes[span.label]}) for span in spans]
-            mapped.append(source.model_copy(update={"spans": tuple(spans)}))
-        elif source.label is None:
-            mapped.append(source.model_copy(update={"events": classes}))
-        elif source.label in classes:
-            mapped.append(source.model_copy(update={"label": classes[source.label]}))
-    return mapped
-
-
 def _summary(
-    dataset: Dataset, checked: list[Checked], listing: Listing, sfreq: float
-) -> dict[str, Any]:
+    dataset: Dataset, logs: list[DropLog], cached: bool, listing: Listing, sfreq: float
+) -> DatasetSummary:
     caps = {recording.cap.whole() for recording in dataset.recordings}
     used = {channel for recording in dataset.recordings for channel in recording.cap.channels}
     counts = {split: Counter[object]() for split in PARTS}
@@ -200,7 +225,7 @@ def _summary(
         "n_caps": len(caps),
         "window": dataset.preprocessing.window,
         "sfreq": sfreq,
-        "cached": all(item.cached for item in checked),
+        "cached": cached,
         "simulated": dataset.simulated,
         "expected_windows": listing.expected_windows,
         "splits": {
@@ -210,7 +235,7 @@ def _summary(
             }
             for split in PARTS
         },
-        "left_out": {k: v for item in checked for k, v in item.findings.left_out.items()},
-        "dropped": dict(sum((Counter(item.findings.dropped) for item in checked), Counter[str]())),
+        "left_out": {label: why for log in logs for label, why in log.left_out.items()},
+        "dropped": dict(sum((Counter(log.dropped) for log in logs), Counter[str]())),
         "notes": list(dataset.notes),
     }

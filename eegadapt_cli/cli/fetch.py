@@ -49,5 +49,5 @@ def command(
         files = "1 file" if row["files"] == 1 else f"{row['files']} files"
         print_text(f"{row['name']}: {files}, {row['bytes'] / 1e6:,.1f} MB", "bold")
         for field in ("path", "revision", "licence", "sharing", "citation"):
-            if row.get(field):
-                print_text(f"  {field:<9}{row[field]}")
+            if value := row.get(field):
+                print_text(f"  {field:<9}{value}")

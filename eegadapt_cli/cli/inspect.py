@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -18,7 +18,8 @@ from eegadapt_cli.cli.options import (
 from eegadapt_cli.cli.output import print_data, print_table, print_text
 from eegadapt_cli.errors import listed
 
-Report = dict[str, Any]
+if TYPE_CHECKING:
+    from eegadapt_cli.api.inspect import Inspection
 
 
 def command(
@@ -65,7 +66,7 @@ def command(
         print_text(f"Wrote {plot}.")
 
 
-def _print_recording(report: Report) -> None:
+def _print_recording(report: "Inspection") -> None:
     events = (f"{name} ×{count}" for name, count in report["events"].items())
     unusable = (f"{seconds:.1f} s {reason}" for reason, seconds in report["unusable"].items())
     facts = {
@@ -83,7 +84,7 @@ def _print_recording(report: Report) -> None:
     print_text("")
 
 
-def _print_labels(report: Report) -> None:
+def _print_labels(report: "Inspection") -> None:
     rows, left_out = [], defaultdict(list)
     for label in report["labels"]:
         if not label["used"]:
@@ -101,13 +102,13 @@ def _print_labels(report: Report) -> None:
         print_table(reasons, title="Left out")
 
 
-def _print_models(report: Report) -> None:
+def _print_models(report: "Inspection") -> None:
     placed = any(target["status"] != "unknown" for target in report["targets"])
     rows, notes = [], ["native: how many channels the model takes as they are."]
     if placed:
         notes.insert(0, "far: over 30° beyond the cap's edge, or 60° from every electrode.")
     for model in report["models"]:
-        row = {"model": model["model"], "Hz": f"{model['sfreq']:g}"}
+        row: dict[str, object] = {"model": model["model"], "Hz": f"{model['sfreq']:g}"}
         row["electrodes"] = len(model["electrodes"])
         if placed:
             row |= {status: len(model[status]) for status in ("measured", "interpolated", "far")}
@@ -118,11 +119,14 @@ def _print_models(report: Report) -> None:
     print_table(rows, title="What each model gets", right=["Hz", "native"], notes=notes)
 
 
-def _print_targets(report: Report) -> None:
+def _print_targets(report: "Inspection") -> None:
     words = {"far": "far outside the cap", "measured": "measured but for an offset"}
     rows = []
     for target in report["targets"]:
-        row = {"electrode": target["name"], "is": words.get(target["status"], target["status"])}
+        row: dict[str, str | None] = {
+            "electrode": target["name"],
+            "is": words.get(target["status"], target["status"]),
+        }
         if target["nearest"]:
             row |= {"nearest": target["nearest"], "away": f"{target['degrees']:.0f}°"}
         if target["error_uv"]:

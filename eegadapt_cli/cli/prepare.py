@@ -1,5 +1,7 @@
+"""`eegadapt prepare`."""
+
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,6 +18,9 @@ from eegadapt_cli.cli.options import (
 from eegadapt_cli.cli.options import MODELS as MODEL_NAMES
 from eegadapt_cli.cli.output import print_data, print_table, print_text
 from eegadapt_cli.errors import listed
+
+if TYPE_CHECKING:
+    from eegadapt_cli.api.prepare import DatasetSummary
 
 
 def command(
@@ -108,13 +113,15 @@ def command(
         _show(result)
 
 
-def _show(result: dict[str, Any]) -> None:
+def _show(result: "DatasetSummary") -> None:
     splits, expected = result["splits"], result["expected_windows"]
-    marks = [
-        *["simulated"] * result["simulated"],
-        *([f"{expected:,} expected"] if expected else []),
-        *["already cached"] * result["cached"],
-    ]
+    marks = []
+    if result["simulated"]:
+        marks.append("simulated")
+    if expected:
+        marks.append(f"{expected:,} expected")
+    if result["cached"]:
+        marks.append("already cached")
     print_text(
         f"{result['dataset']}: {result['n_windows']:,} windows of {result['window']:g} s "
         f"at {result['sfreq']:g} Hz" + (f" ({', '.join(marks)})" if marks else ""),

@@ -1,10 +1,36 @@
 """Finding one recording under two names."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from eegadapt_cli.datasets.record import Recording
+from eegadapt_cli.errors import EegadaptError
+
+if TYPE_CHECKING:
+    from eegadapt_cli.preprocessing.recording import OpenRecording
+
+_SKETCH_POINTS = 96
 _SAME_SIGNAL = 0.9999  # correlation of two sketches
+
+
+def sketch(recording: "OpenRecording") -> tuple[float, ...]:
+    """Sample the signal as a unit vector that survives a change of header, format and unit."""
+    # A power of two, so that the padding which some formats add moves no point.
+    reach = 1 << (recording.n_times.bit_length() - 1)
+    starts = [reach * sixteenth // 16 for sixteenth in (3, 7, 11)]
+    size = min(reach // 4, _SKETCH_POINTS * 3)
+    with np.errstate(invalid="ignore"):
+        steps = [np.diff(recording.read(start, start + size)[:, ::9]) for start in starts]
+        mixed = (
+            np.cos(np.arange(len(recording.scale)))
+            * recording.scale
+            @ np.concatenate(steps, axis=1)
+        )
+    points = np.zeros(_SKETCH_POINTS)
+    points[: len(mixed)] = np.where(np.isfinite(mixed), mixed, 0)
+    return tuple(np.round(points / (np.linalg.norm(points) or 1), 6).tolist())
 
 
 def copies(hashes: Sequence[str], sketches: Sequence[Sequence[float]]) -> Iterator[tuple[int, int]]:
@@ -18,3 +44,31 @@ def copies(hashes: Sequence[str], sketches: Sequence[Sequence[float]]) -> Iterat
         alike = points[start : start + 256] @ points[start:].T > _SAME_SIGNAL
         for row, column in np.argwhere(np.triu(alike, 1)).tolist():
             yield start + row, start + column
+
+
+def without_copies(
+    recordings: Sequence[Recording],
+) -> tuple[list[Recording], list[str], set[tuple[str, str]]]:
+    """Count a recording once. Refuse copies that could land in two splits or that disagree.
+
+    Also return notes, and the pairs of subjects that share a recording.
+    """
+    notes: dict[int, str] = {}
+    linked = set()
+    hashes, sketches = [i.sha256 for i in recordings], [i.sketch for i in recordings]
+    for first, second in copies(hashes, sketches):
+        one, other = recordings[first], recordings[second]
+        a, b = one.source, other.source
+        same = f"{one.name} ({a.subject}) and {other.name} ({b.subject}) are the same recording"
+        if a.split != b.split or (a.subject != b.subject and a.split is None):
+            splits = f"in the splits {a.split} and {b.split}" if a.split else "under two subjects"
+            raise EegadaptError(f"{same}, {splits}. Remove one of them.")
+        if a.subject != b.subject:
+            linked.add((a.subject, b.subject))
+        if not set(one.onsets) & set(other.onsets):
+            continue  # different parts of one file
+        if set(one.targets) != set(other.targets):
+            raise EegadaptError(f"{same}, with different labels. Remove one of them.")
+        notes.setdefault(second, f"{same}; it is counted once.")
+    kept = [item for index, item in enumerate(recordings) if index not in notes]
+    return kept, [*notes.values()], linked

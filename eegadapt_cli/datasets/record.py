@@ -18,7 +18,7 @@ from eegadapt_cli.preprocessing.config import Preprocessing
 
 
 class Recording(Frozen):
-    """A file and its windows, of which there is at least one, and the same at every rate."""
+    """A file and its windows, the same at every rate. In a dataset it has at least one."""
 
     name: str  # short, for display
     source: Source  # what `prepare` was told, to build the windows again

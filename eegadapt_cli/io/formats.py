@@ -6,13 +6,13 @@ import threading
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import mne
 import numpy as np
 from mne.io import BaseRaw
 
 from eegadapt_cli.errors import EegadaptError
+from eegadapt_cli.io import mne_private
 
 _EDF = (".edf", ".bdf")
 _MICROVOLT_FORMATS = ("RawEEGLAB", "RawEGI", "RawMff")
@@ -32,7 +32,7 @@ def unreadable(name: object, error: Exception) -> EegadaptError:
     )
 
 
-def read_raw(path: Path, **options: Any) -> tuple[BaseRaw, int]:
+def read_raw(path: Path, **options: object) -> tuple[BaseRaw, int]:
     """Open a recording without its samples. Also count its events that lie outside the data."""
     suffix = path.suffix.lower()
     if suffix == ".eeg" and path.with_suffix(".vhdr").exists():
@@ -50,9 +50,8 @@ def read_raw(path: Path, **options: Any) -> tuple[BaseRaw, int]:
             raise unreadable(path, error) from error
         finally:
             logging.getLogger("mne").removeFilter(_silence)
-    said = "\n".join(str(warning.message) for warning in caught)
-    outside = sum(map(int, re.findall(r"Omitted (\d+) annotation", said)))
-    if "Invalid tag" in said or _cut_short(path, raw, outside):
+    outside = mne_private.omitted_annotations(caught)
+    if mne_private.fif_ends_early(caught) or _cut_short(path, raw, outside):
         raise EegadaptError(
             f"{path} is truncated: it holds less than its header or markers say. "
             "Copy or export it again."
@@ -65,12 +64,14 @@ def _silence(record: logging.LogRecord) -> bool:
 
 
 def _cut_short(path: Path, raw: BaseRaw, outside: int) -> bool:
-    extras = raw._raw_extras[0]
     if path.suffix.lower() in _EDF:
-        return int(_edf_field(path, 236, 8)) > extras["n_records"]
-    if path.suffix.lower() == ".vhdr" and isinstance(extras["fmt"], str):
-        frame = len(raw.ch_names) * (2 if extras["fmt"] == "short" else 4)
-        points = re.search(rb"(?mi)^DataPoints=(\d+)", path.read_bytes())
+        return int(_edf_field(path, 236, 8)) > mne_private.edf_record_count(raw)
+    if path.suffix.lower() == ".vhdr":
+        header = path.read_bytes()
+        if not re.search(rb"(?mi)^DataFormat\s*=\s*BINARY", header):
+            return False
+        frame = len(raw.ch_names) * (2 if raw.orig_format == "short" else 4)
+        points = re.search(rb"(?mi)^DataPoints=(\d+)", header)
         size = Path(raw.filenames[0]).stat().st_size
         return bool(outside or size % frame or (points and int(points[1]) * frame > size))
     return False
@@ -93,19 +94,15 @@ def record_starts(path: Path, raw: BaseRaw) -> np.ndarray | None:
     """Return when each record of a discontinuous EDF+ file starts. MNE joins them unmarked."""
     if path.suffix.lower() not in _EDF or _edf_field(path, 192, 5)[3:] != b"+D":
         return None
-    extras = raw._raw_extras[0]
-    offsets = np.cumsum([0, *extras["n_samps"]]) * extras["dtype_byte"]
     starts = []
     try:
         with path.open("rb") as file:
-            for record in range(extras["n_records"]):
-                file.seek(
-                    extras["data_offset"] + record * offsets[-1] + offsets[extras["tal_idx"][0]]
-                )
+            for offset in mne_private.edf_annotation_offsets(raw):
+                file.seek(offset)
                 starts.append(float(file.read(40).split(b"\x14")[0]))
+        return np.array(starts) - starts[0]
     except (IndexError, ValueError) as error:
         raise unreadable(path, ValueError("it has gaps, but no times for its records")) from error
-    return np.array(starts) - starts[0]
 
 
 def at_own_rate(raw: BaseRaw, path: Path | None, labels: Sequence[str]) -> BaseRaw:
@@ -113,14 +110,10 @@ def at_own_rate(raw: BaseRaw, path: Path | None, labels: Sequence[str]) -> BaseR
 
     MNE would raise them to the file's highest rate piece by piece, with artefacts at each seam.
     """
-    extras = raw._raw_extras[0]
-    if path is None or "n_samps" not in extras:
-        return raw
-    counts = {extras["n_samps"][extras["sel"][raw.ch_names.index(label)]] for label in labels}
-    if counts == {extras["max_samp"]}:
+    if path is None or (rates := mne_private.relative_rates(raw, labels)) == {1.0}:
         return raw
     unique = {"exclude_after_unique": True} if path.suffix.lower() in _EDF else {}
-    return read_raw(path, include=list(labels), preload=len(counts) > 1, **unique)[0]
+    return read_raw(path, include=list(labels), preload=len(rates) > 1, **unique)[0]
 
 
 def gains(raw: BaseRaw) -> tuple[np.ndarray, list[str]]:
@@ -130,8 +123,7 @@ def gains(raw: BaseRaw) -> tuple[np.ndarray, list[str]]:
     """
     kind, count = type(raw).__name__, len(raw.ch_names)
     if kind in ("RawEDF", "RawBDF", "RawGDF"):
-        declared = [raw._orig_units.get(label, "") for label in raw.ch_names]
-        return np.asarray(raw._raw_extras[0]["units"], float), declared
+        return mne_private.edf_units(raw)
     if kind == "RawBrainVision":
         return np.array([channel["range"] for channel in raw.info["chs"]]), [""] * count
     return np.full(count, 1e-6 if kind in _MICROVOLT_FORMATS else 1.0), [""] * count

@@ -26,7 +26,9 @@ def manifest_sources(path: Path) -> list[Source]:
             if not rows[0][column] and (near := get_close_matches(column, unknown, 1, 0.8)):
                 raise UsageError(f"{path} has the column '{near[0]}'. Did you mean '{column}'?")
         notice(f"Columns of {path.name} that are not used: {listed(unknown)}.")
-    needed = ["path", "subject", *["label"] * any(row["label"] for row in rows)]
+    needed = ["path", "subject"]
+    if any(row["label"] for row in rows):
+        needed.append("label")
     for column in needed:
         if empty := [row.line for row in rows if not row[column]]:
             raise UsageError(f"{path}, line {listed(empty)}: the {column} is empty. Fill it in.")

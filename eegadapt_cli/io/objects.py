@@ -1,6 +1,7 @@
-"""MNE Raw and Epochs objects as recordings."""
+"""MNE Raw and Epochs objects as recordings, and the lists that the Python API takes."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import mne
@@ -12,6 +13,8 @@ from eegadapt_cli.errors import UsageError
 from eegadapt_cli.evaluation.splitters import Part
 from eegadapt_cli.identity import digest
 from eegadapt_cli.io.source import Source, Span
+from eegadapt_cli.io.splits import split_name
+from eegadapt_cli.names import split_list
 
 
 def _bare_info(info: mne.Info) -> mne.Info:
@@ -31,7 +34,38 @@ def end_to_end(data: np.ndarray, info: mne.Info) -> BaseRaw:
     return mne.io.RawArray(samples, _bare_info(info), verbose="error")
 
 
-def object_source(
+def listed_sources(
+    folder: Path,
+    recordings: Sequence[object],
+    subjects: str | Sequence[object] | None,
+    labels: Sequence[object] | None,
+    splits: Sequence[str] | None,
+) -> list[Source]:
+    """Return a source for each path, Raw or Epochs of a list. Objects are saved in `folder`."""
+    if not isinstance(recordings, list | tuple):
+        raise UsageError("`recordings` must be a list, with one item for each file or object.")
+    count = len(recordings)
+    people = split_list(subjects) if isinstance(subjects, str | None) else list(subjects)
+    names = [None] * count if labels is None else list(labels)
+    parts = [""] * count if splits is None else list(splits)
+    if not count == len(people) == len(names) == len(parts):
+        raise UsageError(f"`subjects`, `labels` and `splits` need {count} items, one a recording.")
+    sources = []
+    for recording, person, own, part in zip(recordings, people, names, parts, strict=True):
+        split = split_name(part, "splits")
+        if not isinstance(own, str | None):
+            own = [str(item) for item in own] if isinstance(own, Iterable) else str(own)
+        if isinstance(recording, str | os.PathLike):
+            if isinstance(own, list):
+                raise UsageError(f"{recording} takes one label, or none to use its events.")
+            file = Path(recording).expanduser()
+            sources.append(Source(path=file, subject=str(person), label=own, split=split))
+        else:
+            sources.append(_object_source(folder, recording, str(person), own, split))
+    return sources
+
+
+def _object_source(
     folder: Path,
     recording: BaseRaw | mne.BaseEpochs,
     subject: str,

@@ -16,7 +16,9 @@ def sidecars(path: Path) -> dict[str, Path]:
     if not re.fullmatch(r"sub-.+_eeg\..+", path.name):
         return {}
     own = entities(path.name).items()
-    levels = 1 + (path.parent.name == "eeg") * (2 + ("ses" in dict(own)))
+    levels = 1
+    if path.parent.name == "eeg":  # up to the top folder of the dataset
+        levels = 4 if "ses" in dict(own) else 3
     found = {}
     for folder in reversed(path.absolute().parents[:levels]):
         files = [file for file in folder.iterdir() if file.name.endswith(_KINDS)]

@@ -1,5 +1,6 @@
 """What a loader says about its recordings, before any of them is opened."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from eegadapt_cli.evaluation.splitters import Part
@@ -7,7 +8,7 @@ from eegadapt_cli.identity import Frozen
 
 
 class Span(Frozen):
-    """A labelled time, in seconds from the first sample of the file.
+    """An annotation that a source states, in seconds from the first sample of the file.
 
     Without a duration it gives one window from its onset. With one it is tiled with the whole
     windows that fit, which may be none.
@@ -36,6 +37,19 @@ class Source(Frozen):
     channels: tuple[str, ...] | None = None  # use only these, in any spelling
     unit: str | None = None  # of the stored numbers; "auto" takes the one that makes them EEG
     epoch: int | None = None  # samples in each epoch, if the file is epochs end to end
+
+    @property
+    def uses_events(self) -> bool:
+        """Whether its labels come from the recording's events."""
+        return self.spans is None and self.label is None
+
+    def classes_of(self, values: Sequence[str]) -> tuple[str, ...]:
+        """Return the class of each window, given the value of its annotation."""
+        if self.spans is None and self.label is not None:
+            return (self.label,) * len(values)
+        if self.uses_events and self.events:
+            return tuple(self.events[value] for value in values)
+        return tuple(values)
 
 
 class Listing(Frozen):

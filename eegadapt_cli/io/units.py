@@ -47,8 +47,10 @@ def to_volts(
         return PLAUSIBLE[0] <= size(scale) <= PLAUSIBLE[1]
 
     def meanings(unit: str) -> list[np.ndarray]:
+        if plausible(as_read):
+            return [VOLTS[unit] / gains]
         # A file that was exported from wrongly scaled data is off as read, not as stored.
-        return [VOLTS[unit] / gains] + [VOLTS[unit] * as_read] * (not plausible(as_read))
+        return [VOLTS[unit] / gains, VOLTS[unit] * as_read]
 
     def oddness(scale: np.ndarray) -> float:
         return abs(np.log(size(scale) / _TYPICAL))

@@ -75,8 +75,10 @@ def canonical(channel: Channel) -> tuple:
     site = re.fullmatch(r"(\D+)(z|\d+)(h?)", channel.name)
     if channel.standard and site:
         # By name, so that measured positions do not reorder a standard cap.
-        number = 0 if site[2] == "z" else int(site[2]) + 10 * (site[1] in ("A", "M"))
-        steps = (number + 1) // 2 - 0.5 * bool(site[3])
+        number = 0 if site[2] == "z" else int(site[2])
+        if site[2] != "z" and site[1] in ("A", "M"):  # ears and mastoids lie outermost
+            number += 10
+        steps = (number + 1) // 2 - (0.5 if site[3] else 0)
         row, side = _ROWS[site[1]], -steps if number % 2 else steps
     elif channel.position:
         x, y, z = channel.position

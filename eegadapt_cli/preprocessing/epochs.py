@@ -4,14 +4,14 @@ import mne
 import numpy as np
 
 from eegadapt_cli.cache.rows import Computed
-from eegadapt_cli.errors import EegadaptError, UsageError, listed
+from eegadapt_cli.errors import UsageError, about, listed
 from eegadapt_cli.io.objects import end_to_end
-from eegadapt_cli.io.opening import open_recording
 from eegadapt_cli.montage.cap import Cap, Montage
 from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.drop_log import summarise
 from eegadapt_cli.preprocessing.filtering import filter_epochs
-from eegadapt_cli.preprocessing.findings import Findings, summarise
-from eegadapt_cli.preprocessing.reading import Signal, about, read_signal
+from eegadapt_cli.preprocessing.reading import open_recording
+from eegadapt_cli.preprocessing.recording import OpenRecording
 from eegadapt_cli.progress import notice
 from eegadapt_cli.windows import RecordingWindows
 
@@ -40,35 +40,25 @@ def epochs_recording(
         One window for each epoch, with the onsets that they would have end to end.
     """
     with about(name):
-        signal = _open(
-            data, info, preprocessing.montage, preprocessing.channels, preprocessing.unit
+        recording = _open(
+            name, data, info, preprocessing.montage, preprocessing.channels, preprocessing.unit
         )
         with np.errstate(over="ignore"):
-            samples = np.ascontiguousarray(data[:, _rows(signal)], np.float32)
+            samples = np.ascontiguousarray(data[:, _rows(recording)], np.float32)
         if len(broken := np.flatnonzero(~np.isfinite(samples).all(axis=(1, 2)))):
             raise UsageError(
                 f"There are NaN or infinite samples in the epochs {listed(broken)} (counted "
                 "from 0). Drop those epochs, or mark their channels as bad."
             )
-        if signal.problem:
-            raise EegadaptError(signal.problem)
-    findings = Findings(
-        cap=signal.cap,
-        duration=signal.duration,
-        onsets=(),
-        dropped={},
-        left_out=signal.left_out,
-        notes=signal.notes,
-    )
-    for note in summarise({name: findings}):
+        recording.check_unit()
+    for note in summarise({name: recording.drop_log()}):
         notice(note)
-    length = data.shape[2] / signal.sfreq
-    if any(preprocessing.band) or preprocessing.notch or sfreq != signal.sfreq:
-        preprocessing = preprocessing.model_copy(update={"window": length})
-        samples = filter_epochs(signal, samples, preprocessing, sfreq)
-    samples *= signal.scale[:, None].astype(np.float32)
+    length = data.shape[2] / recording.sfreq
+    if any(preprocessing.band) or preprocessing.notch or sfreq != recording.sfreq:
+        samples = filter_epochs(recording, samples, preprocessing, sfreq)
+    samples *= recording.scale[:, None].astype(np.float32)
     onsets = (np.arange(len(data)) * length).tolist()
-    return RecordingWindows(name, signal.cap, Computed.of(samples), onsets)
+    return RecordingWindows(name, recording.cap, Computed.of(samples), onsets)
 
 
 def resolve_cap(data: np.ndarray, info: mne.Info, montage: Montage | None) -> tuple[Cap, list[int]]:
@@ -76,17 +66,18 @@ def resolve_cap(data: np.ndarray, info: mne.Info, montage: Montage | None) -> tu
 
     The samples show which channels are flat or off scale. Their unit does not matter.
     """
-    signal = _open(data, info, montage, None, None)
-    return signal.cap, _rows(signal)
+    recording = _open("epochs", data, info, montage, None, None)
+    return recording.cap, _rows(recording)
 
 
 def _open(
+    name: str,
     data: np.ndarray,
     info: mne.Info,
     montage: Montage | None,
     channels: tuple[str, ...] | None,
     unit: str | None,
-) -> Signal:
+) -> OpenRecording:
     if data.ndim != 3 or data.shape[1] != len(info.ch_names) or not data.size:
         raise UsageError(
             f"Epochs must have the shape (epochs, {len(info.ch_names)} channels, times), "
@@ -95,11 +86,11 @@ def _open(
     raw = end_to_end(data, info)
     for channel in raw.info["chs"]:  # as in the FIF file that `prepare` keeps
         channel["loc"][:] = channel["loc"].astype(np.float32)
-    opened = open_recording(raw)
-    opened.epoch = data.shape[2]
-    return read_signal(opened, montage, channels, unit)
+    return open_recording(
+        raw, montage=montage, channels=channels, unit=unit, name=name, epoch=data.shape[2]
+    )
 
 
-def _rows(signal: Signal) -> list[int]:
-    rows = {label.channel: row for row, label in enumerate(signal.labels)}
-    return [rows[channel] for channel in signal.cap.channels]
+def _rows(recording: OpenRecording) -> list[int]:
+    rows = {label.channel: row for row, label in enumerate(recording.labels)}
+    return [rows[channel] for channel in recording.cap.channels]

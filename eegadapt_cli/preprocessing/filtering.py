@@ -15,7 +15,7 @@ import numpy as np
 from scipy import fft
 
 from eegadapt_cli.preprocessing.config import Preprocessing
-from eegadapt_cli.preprocessing.reading import Signal
+from eegadapt_cli.preprocessing.recording import OpenRecording
 
 Band = tuple[float | None, float | None]
 
@@ -63,56 +63,61 @@ def _response(band: Band, notch: tuple[float, ...], sfreq: float, size: int) -> 
     return gain.astype(np.float32)
 
 
-def cut_windows(
-    signal: Signal, onsets: Sequence[float], preprocessing: Preprocessing, sfreq: float
+def filter_windows(
+    recording: OpenRecording,
+    onsets: Sequence[float],
+    length: float,
+    preprocessing: Preprocessing,
+    sfreq: float,
 ) -> Iterator[np.ndarray]:
-    """Yield the windows at sorted `onsets` in blocks of (n, channels, times) float32 volts.
+    """Yield windows of `length` seconds in blocks of (n, channels, times) float32 volts.
 
-    Each must lie in one stretch of the signal. No sample outside that stretch affects it.
+    The `onsets` are sorted. Each window must lie in one unbroken stretch, and no sample outside
+    that stretch affects it.
     """
-    window, n_channels = preprocessing.window, len(signal.scale)
+    n_channels = len(recording.scale)
     margin = _margin(preprocessing, sfreq)
-    longest = _BLOCK_VALUES / (n_channels * max(signal.sfreq, sfreq)) - 2 * margin
+    longest = _BLOCK_VALUES / (n_channels * max(recording.sfreq, sfreq)) - 2 * margin
     longest = min(max(longest, 2 * margin), 20 * margin)
-    most = _BLOCK_VALUES // (n_channels * round(window * sfreq))
-    stretches, times = signal.stretches(), np.asarray(onsets)
-    homes = np.searchsorted(stretches[:, 0], np.round(times * signal.sfreq), "right") - 1
+    most = _BLOCK_VALUES // (n_channels * round(length * sfreq))
+    stretches, times = recording.stretches(), np.asarray(onsets)
+    homes = np.searchsorted(stretches[:, 0], np.round(times * recording.sfreq), "right") - 1
     first = 0
     for end in range(1, len(times) + 1):
         if (
             end == len(times)
             or homes[end] != homes[first]
-            or times[end] - times[end - 1] > window + 2 * margin
-            or times[end] - times[first] + window > longest
+            or times[end] - times[end - 1] > length + 2 * margin
+            or times[end] - times[first] + length > longest
             or end - first >= most
         ):
             stretch = stretches[homes[first]]
-            yield _block(signal, stretch, times[first:end], margin, preprocessing, sfreq)
+            yield _block(recording, stretch, times[first:end], length, margin, preprocessing, sfreq)
             first = end
 
 
 def filter_epochs(
-    signal: Signal, data: np.ndarray, preprocessing: Preprocessing, sfreq: float
+    recording: OpenRecording, data: np.ndarray, preprocessing: Preprocessing, sfreq: float
 ) -> np.ndarray:
-    """Filter each epoch of `data` (epochs, channels, times) on its own, as `cut_windows` would.
+    """Filter each epoch of `data` (epochs, channels, times) on its own, as `filter_windows` would.
 
     Padding, filtering and resampling are linear. So for many short epochs they are applied to
     unit impulses, which gives one matrix to multiply every epoch by.
     """
-    size, window = data.shape[2], preprocessing.window
-    margin, n_times = _margin(preprocessing, sfreq), round(window * sfreq)
+    size, length = data.shape[2], data.shape[2] / recording.sfreq
+    margin, n_times = _margin(preprocessing, sfreq), round(length * sfreq)
 
     def filtered(rows: np.ndarray, epoch: int) -> np.ndarray:
-        stand_in = replace(signal, read=lambda start, stop: rows, scale=np.ones(len(rows)))
+        stand_in = replace(recording, read=lambda start, stop: rows, scale=np.ones(len(rows)))
         stretch = np.array([epoch, epoch + 1]) * size
-        onsets = np.array([round(epoch * size / signal.sfreq, 7)])
-        return _block(stand_in, stretch, onsets, margin, preprocessing, sfreq)[0]
+        onsets = np.array([round(epoch * size / recording.sfreq, 7)])
+        return _block(stand_in, stretch, onsets, length, margin, preprocessing, sfreq)[0]
 
     # Rounding pads some epochs by a sample more, which shows in the tails of the resampler.
     groups: dict[tuple[int, int], list[int]] = {}
     for epoch in range(len(data)):
-        onset = round(epoch * size / signal.sfreq, 7)
-        start, needed = _padded(onset, onset + window, margin, signal.sfreq)
+        onset = round(epoch * size / recording.sfreq, 7)
+        start, needed = _padded(onset, onset + length, margin, recording.sfreq)
         groups.setdefault((start - epoch * size, needed), []).append(epoch)
     windows = np.empty((*data.shape[:2], n_times), np.float32)
     for epochs in groups.values():
@@ -141,21 +146,22 @@ def _padded(begin: float, end: float, margin: float, sfreq: float) -> tuple[int,
 
 
 def _block(
-    signal: Signal,
+    recording: OpenRecording,
     stretch: np.ndarray,
     onsets: np.ndarray,
+    length: float,
     margin: float,
     preprocessing: Preprocessing,
     sfreq: float,
 ) -> np.ndarray:
-    start, needed = _padded(onsets[0], onsets[-1] + preprocessing.window, margin, signal.sfreq)
-    ratio = Fraction(sfreq / signal.sfreq).limit_denominator(needed)
+    start, needed = _padded(onsets[0], onsets[-1] + length, margin, recording.sfreq)
+    ratio = Fraction(sfreq / recording.sfreq).limit_denominator(needed)
     periods = fft.next_fast_len(math.ceil(needed / ratio.denominator), real=True)
     n_in, n_out = periods * ratio.denominator, periods * ratio.numerator
 
     # New samples count from the start of the file or epoch; the block starts at sample `lead`.
-    origin = stretch[0] / signal.sfreq if signal.epoch else 0.0
-    lead = (start / signal.sfreq - origin) * sfreq
+    origin = stretch[0] / recording.sfreq if recording.epoch else 0.0
+    lead = (start / recording.sfreq - origin) * sfreq
     firsts = np.round((onsets - origin) * sfreq).astype(int) - math.floor(lead)
     bins = min(n_in, n_out) // 2 + 1
     gain = _response(preprocessing.band, preprocessing.notch, sfreq, n_out)[:bins]
@@ -163,12 +169,12 @@ def _block(
     transfer = gain * (np.cos(delay) - 1j * np.sin(delay))
 
     low, high = max(start, stretch[0]), min(start + n_in, stretch[1])
-    data = signal.read(low, high)
+    data = recording.read(low, high)
     # MNE mirrors a file's ends through their last sample, which pins the output there to zero.
     # Beside a gap, and in a short stretch, a plain mirror is closer to the unbroken signal.
-    long = not signal.epoch and stretch[1] - stretch[0] > margin * signal.sfreq
+    long = not recording.epoch and stretch[1] - stretch[0] > margin * recording.sfreq
     buffer = np.empty((_ROWS_AT_ONCE, n_in), np.float32)
-    n_times = round(preprocessing.window * sfreq)
+    n_times = round(length * sfreq)
     windows = np.empty((len(onsets), len(data), n_times), np.float32)
     for row in range(0, len(data), _ROWS_AT_ONCE):
         rows = slice(row, row + _ROWS_AT_ONCE)
@@ -176,14 +182,14 @@ def _block(
         part = buffer[: len(offset)]
         np.subtract(data[rows], offset, out=part[:, low - start : high - start])
         _mirror(part[:, high - start - 1 :: -1], high - low, odd=long and low == 0)
-        _mirror(part, high - start, odd=long and high == signal.n_times)
+        _mirror(part, high - start, odd=long and high == recording.n_times)
         spectrum = fft.rfft(part, norm="forward")[:, :bins]
         spectrum[:, :1] += offset
         spectrum *= transfer
         result = fft.irfft(spectrum, n_out, norm="forward")
         for index, first in enumerate(firsts):
             windows[index, rows] = result[:, first : first + n_times]
-    windows *= signal.scale[:, None].astype(np.float32)
+    windows *= recording.scale[:, None].astype(np.float32)
     return windows
 
 

@@ -1,121 +1,116 @@
-"""A recording as usable signal: which channels, which stretches of time, and in volts."""
+"""Opening a recording: its channels are resolved, its samples checked and its unit found."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from mne.io import BaseRaw
 
-from eegadapt_cli.errors import EegadaptError, listed
+from eegadapt_cli.errors import EegadaptError, UsageError, about, listed
 from eegadapt_cli.io import formats, units
+from eegadapt_cli.io.annotations import (
+    Annotation,
+    gap_duration,
+    is_gap,
+    read_annotations,
+    read_triggers,
+)
+from eegadapt_cli.io.channels import channel_status, electrode_points
+from eegadapt_cli.io.files import parts
 from eegadapt_cli.io.limits import MAX_CHANNELS, RATES
-from eegadapt_cli.io.opening import Opened, open_recording
+from eegadapt_cli.io.sidecars import sidecars
 from eegadapt_cli.montage.cap import Cap, Channel, Montage, Position, canonical
 from eegadapt_cli.montage.positions import Misplaced, load_montage, place
-from eegadapt_cli.montage.resolve import resolve_labels, site_labels
+from eegadapt_cli.montage.resolve import find, layout, resolve_labels, site_labels
 from eegadapt_cli.names import split_list
-from eegadapt_cli.preprocessing.examination import Examination, Resolution
-from eegadapt_cli.preprocessing.quality import (
-    PIECE_VALUES,
-    Read,
-    length,
-    merged,
-    scan,
-    unusable_channels,
-)
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.quality import PIECE_VALUES, Read, merged, scan, unusable_channels
+from eegadapt_cli.preprocessing.recording import OpenRecording, Resolution
+from eegadapt_cli.progress import notice
 
 
-@dataclass(frozen=True)
-class Signal:
-    """`read(start, stop)` gives float32 samples of the cap's channels; times `scale` is volts."""
-
-    sfreq: float
-    n_times: int
-    cap: Cap
-    read: Read
-    scale: np.ndarray
-    unusable: dict[str, np.ndarray]  # intervals of samples, by reason
-    epoch: int | None
-    labels: tuple[Resolution, ...]
-    positions: str
-    problem: str | None
-    notes: tuple[str, ...]
-
-    @property
-    def duration(self) -> float:
-        return self.n_times / self.sfreq
-
-    @property
-    def left_out(self) -> dict[str, str]:
-        """The labels that are not used, with the reason."""
-        return {label.label: label.reason for label in self.labels if label.reason}
-
-    def stretches(self) -> np.ndarray:
-        """Return the intervals of unbroken signal."""
-        edges = [0, *merged(self.unusable.values()).ravel(), self.n_times]
-        between = np.array(edges).reshape(-1, 2)
-        return between[between[:, 1] > between[:, 0]]
-
-
-@contextmanager
-def about(name: object) -> Iterator[None]:
-    """Make the errors of a block name the recording."""
-    try:
-        yield
-    except EegadaptError as error:
-        if str(name) in str(error):
-            raise
-        raise type(error)(f"{name}: {error}") from error
-
-
-def read_signal(
-    opened: Opened,
-    montage: Montage | None,
-    channels: Sequence[str] | None,
-    unit: str | None,
-    fallback_unit: str | None = None,
+def open_recording(
+    source: str | os.PathLike[str] | BaseRaw,
+    *,
+    montage: Montage | None = None,
+    channels: Sequence[str] | None = None,
+    unit: str | None = None,
+    trained: Preprocessing | None = None,
+    name: str | None = None,
+    epoch: int | None = None,
+    event_column: str | None = None,
     hold: int = 0,
-) -> Signal:
-    """Resolve a recording's channels and check its samples. A wrong unit is its `problem`.
+) -> OpenRecording:
+    """Open a file with its BIDS sidecars, or an MNE Raw, which is never changed.
 
-    A signal of up to `hold` bytes is read once and held.
+    Parameters
+    ----------
+    source : path or mne.io.Raw
+        The recording.
+    montage : Montage, optional
+        Positions that replace the recording's own.
+    channels : list of str, optional
+        The only channels to use, in any spelling.
+    unit : str, optional
+        The unit of the stored numbers: a key of `units.VOLTS`, or "auto".
+    trained : Preprocessing, optional
+        A training set's options. One stands in for an absent option if it suits this recording:
+        its unit if the file's own is implausible, its montage if the numbered labels are the same,
+        and its channels if most are there and it is not another net.
+    name : str, optional
+        What messages call the recording. By default its file name.
+    epoch : int, optional
+        The samples in each epoch, if the recording is epochs end to end.
+    event_column : str, optional
+        The column of a BIDS events.tsv that names the events.
+    hold : int
+        A signal of up to this many bytes is read once and kept in memory.
     """
-    labels = opened.raw.ch_names
-    positions, origin, notes = _positions(opened, montage)
-    resolved = list(
-        zip(labels, resolve_labels(labels, opened.types, positions, channels), strict=True)
-    )
-    reasons = {label: why for label, why in resolved if isinstance(why, str)}
-    scalp = {label: channel for label, channel in resolved if isinstance(channel, Channel)}
-    order = sorted(scalp, key=lambda label: canonical(scalp[label]))
-    reasons |= dict.fromkeys(opened.bad & set(order), "marked bad")
-    rows = _usable_rows(order, reasons)
+    if isinstance(source, BaseRaw):
+        path, raw, omitted, beside = None, source, 0, {}
+    else:
+        path = Path(source).expanduser()
+        parts(path)  # refuses one that does not exist
+        raw, omitted = formats.read_raw(path)
+        beside = sidecars(path)
+    name, labels = name or (path.name if path else "raw"), raw.ch_names
+    types, bad = channel_status(raw, beside)
+    stated = electrode_points(raw, beside)
+    table = beside.get("events.tsv")
+    annotations, outside = read_annotations(raw, path, omitted, table, event_column)
+    if trained and (not trained.montage or layout(labels) in trained.montage.layouts):
+        montage = montage or trained.montage
+        channels = channels or _those_there(trained.channels or (), labels)
 
-    raw = formats.at_own_rate(opened.raw, opened.path, order)
-    sfreq, n_times = float(raw.info["sfreq"]), int(raw.n_times)
-    if not RATES[0] <= sfreq <= RATES[1] or n_times < 2:
-        raise EegadaptError(
-            f"It has {n_times} samples at {sfreq:g} Hz. "
-            f"A recording needs samples, at {RATES[0]} to {RATES[1]:,} Hz."
+    with about(name):
+        positions, origin, notes = _positions(labels, stated, montage)
+        resolved = list(
+            zip(labels, resolve_labels(labels, types, positions, channels), strict=True)
         )
-    picks = [raw.ch_names.index(label) for label in order]
-    read = _reader(opened.path or opened.name, raw, picks, hold)
-    quality = scan(read, len(order), n_times, sfreq)
-    applied, declared = (
-        formats.gains(raw) if opened.path else (np.ones(len(labels)), [""] * len(labels))
-    )
-    gains = units.declared_gains(applied, declared)[picks]
-    corrections = gains / applied[picks]
-    quality = replace(quality, amplitude=quality.amplitude * corrections)
-    reasons |= {order[row]: why for row, why in unusable_channels(quality, rows, n_times).items()}
-    rows = _usable_rows(order, reasons)
+        reasons = {label: why for label, why in resolved if isinstance(why, str)}
+        scalp = {label: channel for label, channel in resolved if isinstance(channel, Channel)}
+        order = sorted(scalp, key=lambda label: canonical(scalp[label]))
+        reasons |= dict.fromkeys(bad & set(order), "marked bad")
+        rows = _usable_rows(order, reasons)
 
-    scale, problem = np.ones(len(order)), None
+        signal = formats.at_own_rate(raw, path, order)
+        sfreq, n_times = _rate_and_length(signal)
+        picks = [signal.ch_names.index(label) for label in order]
+        read = _reader(path or name, signal, picks, hold)
+        gains, corrections = _gains(signal, path, picks)
+        quality = scan(read, len(order), n_times, sfreq)
+        quality = replace(quality, amplitude=quality.amplitude * corrections)
+        reasons |= {
+            order[row]: why for row, why in unusable_channels(quality, rows, n_times).items()
+        }
+        rows = _usable_rows(order, reasons)
+
+    scale, problem, fallback = np.ones(len(order)), None, trained.unit if trained else None
     try:
-        scale[rows] = units.to_volts(quality.amplitude[rows], gains[rows], unit, fallback_unit)
+        scale[rows] = units.to_volts(quality.amplitude[rows], gains[rows], unit, fallback)
     except units.WrongUnit as error:
         problem = str(error)
     if unit in (None, "auto") and not np.allclose(scale, 1):
@@ -131,7 +126,8 @@ def read_signal(
             f"No position for {listed(unplaced, 3)}, so adapters that interpolate do not work "
             "until --montage gives all of them"
         )
-    return Signal(
+    return OpenRecording(
+        name=name,
         sfreq=sfreq,
         n_times=n_times,
         cap=cap,
@@ -140,36 +136,73 @@ def read_signal(
         unusable={
             "NaN or infinite samples": merged(quality.missing[row] for row in rows),
             "flat signal": merged(quality.flat[row] for row in rows),
-            "a marked gap": _gaps(opened, {order[row] for row in rows}, sfreq, n_times),
+            "a marked gap": _gaps(annotations, {order[row] for row in rows}, sfreq, n_times, epoch),
         },
-        epoch=opened.epoch,
+        epoch=epoch,
         labels=tuple(
-            Resolution(
-                label=label,
-                channel=scalp.get(label),
-                reason=reasons.get(label),
-                amplitude=amplitudes.get(label),
-            )
+            Resolution(label, scalp.get(label), reasons.get(label), amplitudes.get(label))
             for label in labels
         ),
         positions=origin,
+        events=[annotation for annotation in annotations if not is_gap(annotation)],
+        events_outside=outside,
+        read_triggers=lambda: [] if table else read_triggers(raw, types),
         problem=problem,
         notes=tuple(notes),
     )
 
 
+def examine(
+    source: str | os.PathLike[str] | BaseRaw,
+    *,
+    montage: str | os.PathLike[str] | None = None,
+    channels: str | Iterable[str] | None = None,
+    unit: str | None = None,
+    trained: Preprocessing | None = None,
+    name: str | None = None,
+    epoch: int | None = None,
+) -> OpenRecording:
+    """Call `open_recording` with a montage, channels and unit as a user types them."""
+    return open_recording(
+        source,
+        montage=load_montage(montage) if montage else None,
+        channels=split_list(channels) or None,
+        unit=units.unit_name(unit) if unit else None,
+        trained=trained,
+        name=name,
+        epoch=epoch,
+    )
+
+
+def _those_there(chosen: tuple[str, ...], labels: list[str]) -> list[str] | None:
+    """Return the training set's chosen channels that a file has, unless it is another cap."""
+    there = []
+    for name in chosen:
+        with suppress(UsageError):
+            find(labels, [name])
+            there.append(name)
+    most = 2 * len(there) > len(chosen)
+    if lacking := [name for name in chosen if name not in there]:
+        used = "the other chosen ones" if most else "all of its own"
+        notice(
+            f"A recording lacks {listed(lacking)} of the channels chosen for training, so {used} "
+            "are used. --channels chooses otherwise."
+        )
+    return there if most else None
+
+
 def _positions(
-    opened: Opened, montage: Montage | None
+    labels: list[str], stated: dict[str, np.ndarray], montage: Montage | None
 ) -> tuple[dict[str, Position], str, list[str]]:
     """Return positions by label, where they come from, and notes on those that are not used."""
-    labels, notes = opened.raw.ch_names, []
+    notes = []
     if montage:
         parsed = site_labels(labels, montage.positions)
         if any((label.site or label.key) in montage.positions for label in parsed):
             return montage.positions, montage.name, []
         notes.append(f"The montage {montage.name} names none of the channels, and is not used")
     try:
-        points = place(opened.points, "the recording")
+        points = place(stated, "the recording")
     except Misplaced as error:
         return {}, "template", [*notes, f"{error} Template positions are used instead"]
     if montage and not points and not any(label.site for label in parsed):
@@ -217,42 +250,33 @@ def _reader(name: object, raw: BaseRaw, picks: list[int], hold: int) -> Read:
     return lambda start, stop: whole[:, start:stop]
 
 
-def _gaps(opened: Opened, used: set[str], sfreq: float, n_times: int) -> np.ndarray:
+def _rate_and_length(raw: BaseRaw) -> tuple[float, int]:
+    sfreq, n_times = float(raw.info["sfreq"]), int(raw.n_times)
+    if not RATES[0] <= sfreq <= RATES[1] or n_times < 2:
+        raise EegadaptError(
+            f"It has {n_times} samples at {sfreq:g} Hz. "
+            f"A recording needs samples, at {RATES[0]} to {RATES[1]:,} Hz."
+        )
+    return sfreq, n_times
+
+
+def _gains(raw: BaseRaw, path: Path | None, picks: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Return, by channel, the volts per stored number and the factor by which MNE misses that."""
+    if path is None:
+        return np.ones(len(picks)), np.ones(len(picks))
+    applied, declared = formats.gains(raw)
+    gains = units.declared_gains(applied, declared)[picks]
+    return gains, gains / applied[picks]
+
+
+def _gaps(
+    annotations: list[Annotation], used: set[str], sfreq: float, n_times: int, epoch: int | None
+) -> np.ndarray:
     times = [
-        (gap.onset, gap.onset + max(gap.duration, 0))
-        for gap in opened.gaps
+        (gap.onset, gap.onset + gap_duration(gap))
+        for gap in filter(is_gap, annotations)
         if not gap.channels or used & set(gap.channels)
     ]
     marked = np.round(np.reshape(times, (-1, 2)) * sfreq).clip(0, n_times).astype(np.int64)
-    seams = np.arange(0, n_times, opened.epoch or n_times)
+    seams = np.arange(0, n_times, epoch or n_times)
     return merged([marked, np.column_stack([seams, seams])])
-
-
-def examine(
-    path: str | os.PathLike[str] | BaseRaw,
-    *,
-    montage: str | os.PathLike[str] | None = None,
-    channels: str | Iterable[str] | None = None,
-    unit: str | None = None,
-) -> Examination:
-    """Say what `prepare` would make of a recording. The options are as a user types them."""
-    positions = load_montage(montage) if montage else None
-    unit = units.unit_name(unit) if unit else None
-    opened = open_recording(path)
-    with about(opened.name):
-        signal = read_signal(opened, positions, split_list(channels) or None, unit)
-    used = [label.amplitude or 0.0 for label in signal.labels if label.reason is None]
-    seconds = {why: length(spans) / signal.sfreq for why, spans in signal.unusable.items()}
-    return Examination(
-        name=opened.name,
-        sfreq=signal.sfreq,
-        duration=signal.duration,
-        labels=signal.labels,
-        cap=signal.cap,
-        positions=signal.positions,
-        amplitude=float(np.median(used)),
-        events=dict(sorted(Counter(e.name for e in opened.events or opened.triggers()).items())),
-        unusable={why: time for why, time in seconds.items() if time},
-        problems=(signal.problem,) if signal.problem else (),
-        notes=tuple(f"{note}." for note in signal.notes),
-    )

@@ -1,110 +1,132 @@
-"""Where a recording's windows are, and which have to be dropped."""
+"""From annotations to windows: where they lie, which are dropped, and their samples."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from eegadapt_cli.errors import EegadaptError, listed
-from eegadapt_cli.io.opening import Event, Opened
-from eegadapt_cli.io.source import Source, Span
-from eegadapt_cli.preprocessing.reading import Signal
+from eegadapt_cli.cache.rows import Computed
+from eegadapt_cli.errors import EegadaptError, about
+from eegadapt_cli.io.annotations import Annotation
+from eegadapt_cli.io.source import Source
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.drop_log import DropLog
+from eegadapt_cli.preprocessing.filtering import filter_windows
+from eegadapt_cli.preprocessing.labelling import annotations_of
+from eegadapt_cli.preprocessing.recording import OpenRecording
+from eegadapt_cli.windows import RecordingWindows
 
 OUTSIDE = "being too near the end of the file"
 
 
-class Placed(NamedTuple):
-    onsets: list[float]
-    tags: list[str]  # the label of each window's span
-    dropped: dict[str, int]  # by reason
+@dataclass(frozen=True)
+class Windowing:
+    """The rule that turns annotations into windows. Times are in seconds.
 
+    An annotation is tiled from its onset with the whole windows that fit. One that is shorter than
+    a window still gives one, unless it is `confined`.
+    """
 
-def whole(signal: Signal, window: float) -> list[Span]:
-    """Return the spans that tile a recording, or give one window of each epoch."""
-    if not signal.epoch:
-        return [Span(onset=0, duration=signal.duration, label="")]
-    starts = range(0, signal.n_times, signal.epoch)
-    return [Span(onset=start / signal.sfreq, label="") for start in starts]
+    length: float
 
+    def count(self, annotation: Annotation, sfreq: float) -> int:
+        """Return how many windows an annotation gives. The last may lack half a sample."""
+        fitting = int((annotation.duration + 0.5 / sfreq) / self.length)
+        return max(fitting, 0 if annotation.confined else 1)
 
-def event_spans(opened: Opened, source: Source, window: float) -> tuple[list[Span], Counter[str]]:
-    """Return the spans of the wanted events, labelled as they were asked for; count the others."""
-    events = opened.events
-    names = _wanted(events, source.events)
-    if len(set(names.values())) < len(source.events or "?"):
-        # Annotations come first; a trigger channel gives only what they lack.
-        triggers = opened.triggers()
-        more = _wanted(triggers, source.events)
-        more = {code: name for code, name in more.items() if name not in names.values()}
-        events = events + [event for event in triggers if event.name in more or not names]
-        names |= more
-    spans = [
-        Span(
-            onset=event.onset,
-            duration=event.duration if source.tile_events and event.duration > window else None,
-            label=names[event.name],
-        )
-        for event in events
-        if event.name in names
-    ]
-    return spans, Counter(event.name for event in events if event.name not in names)
+    def onsets(self, annotation: Annotation, recording: OpenRecording) -> list[float]:
+        """Return the onsets of an annotation's windows, up to the end of the recording."""
+        before_end = int((recording.duration - annotation.onset) / self.length) + 1
+        count = min(self.count(annotation, recording.sfreq), before_end)
+        return [round(annotation.onset + index * self.length, 7) for index in range(count)]
 
-
-def _wanted(events: list[Event], asked: Iterable[str] | None) -> dict[str, str]:
-    """Map the events' names to those asked for. `S1` finds BrainVision's `Stimulus/S  1`."""
-    present = {event.name for event in events}
-    if asked is None:
-        return {name: name for name in present}
-    wanted: dict[str, str] = {}
-    for typed in asked:
-        plain = _plain(typed)
-        near = [name for name in present if plain in (_plain(name), _plain(name.split("/")[-1]))]
-        near = [name for name in near if name not in asked]
-        if typed not in present and len(near) > 1:
+    def place(
+        self, annotations: Iterable[Annotation], recording: OpenRecording
+    ) -> tuple[dict[float, str], dict[str, int]]:
+        """Return each usable window's value by onset, in order, and count the others by reason."""
+        sfreq, size = recording.sfreq, round(self.length * recording.sfreq)
+        if recording.epoch and size > recording.epoch:
             raise EegadaptError(
-                f"The event '{typed}' could be {listed(sorted(near))}. Spell it out in --events."
+                f"The epochs last {recording.epoch / sfreq:g} s, but a window is {self.length:g} s."
             )
-        wanted |= dict.fromkeys([typed] if typed in present else near, typed)
-    return wanted
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"\s", "", name).casefold()
-
-
-def place_windows(signal: Signal, spans: Iterable[Span], window: float) -> Placed:
-    """Return the windows of the spans that lie in unbroken signal, in order of time."""
-    if signal.epoch and round(window * signal.sfreq) > signal.epoch:
-        raise EegadaptError(
-            f"The epochs last {signal.epoch / signal.sfreq:g} s, but a window is {window:g} s."
+        values: dict[float, set[str]] = {}
+        outside = repeated = 0
+        for annotation in annotations:
+            own = self.onsets(annotation, recording)
+            outside += self.count(annotation, sfreq) - len(own)
+            for onset in own:
+                if annotation.value in values.setdefault(onset, set()):
+                    repeated += 1
+                values[onset].add(annotation.value)
+        onsets = np.array(sorted(onset for onset in values if len(values[onset]) == 1))
+        first = np.round(onsets * sfreq)
+        # Rounding both the onset and the length may overshoot by a sample.
+        last = np.minimum(first + size, np.round((onsets + self.length) * sfreq))
+        keep = (first >= 0) & (last <= recording.n_times)
+        dropped = Counter(
+            {
+                OUTSIDE: outside + int((~keep).sum()),
+                "repeating an event": repeated,
+                "having two labels at one onset": sum(
+                    len(v) for v in values.values() if len(v) > 1
+                ),
+            }
         )
-    dropped: Counter[str] = Counter()
-    starts: dict[float, set[str]] = {}
-    for span in spans:
-        count = 1
-        if span.duration is not None:
-            count = max(0, int((span.duration + 0.5 / signal.sfreq) / window))
-        within = min(count, max(0, int((signal.duration - span.onset) / window) + 1))
-        dropped[OUTSIDE] += count - within
-        for index in range(within):
-            tags = starts.setdefault(round(span.onset + index * window, 7), set())
-            dropped["repeating an event"] += span.label in tags
-            tags.add(span.label)
-    dropped["having two labels at one onset"] = sum(len(t) for t in starts.values() if len(t) > 1)
-    onsets = np.array(sorted(onset for onset, tags in starts.items() if len(tags) == 1))
-    first = np.round(onsets * signal.sfreq)
-    last = first + round(window * signal.sfreq)
-    # Rounding both may overshoot by a sample.
-    last = np.minimum(last, np.round((onsets + window) * signal.sfreq))
-    keep = (first >= 0) & (last <= signal.n_times)
-    dropped[OUTSIDE] += int((~keep).sum())
-    for reason, intervals in signal.unusable.items():
-        hit = np.searchsorted(intervals[:, 0], last) > np.searchsorted(
-            intervals[:, 1], first, "right"
-        )
-        dropped[reason] = int((keep & hit).sum())
-        keep &= ~hit
-    kept = onsets[keep].tolist()
-    return Placed(kept, [min(starts[onset]) for onset in kept], dict(+dropped))
+        for reason, intervals in recording.unusable.items():
+            starts, stops = intervals.T
+            hit = np.searchsorted(starts, last) > np.searchsorted(stops, first, "right")
+            dropped[reason] = int((keep & hit).sum())
+            keep &= ~hit
+        return {onset: min(values[onset]) for onset in onsets[keep].tolist()}, dict(+dropped)
+
+
+def cut_recording(
+    recording: OpenRecording,
+    preprocessing: Preprocessing,
+    sfreq: float,
+    source: Source | None = None,
+) -> tuple[RecordingWindows, DropLog]:
+    """Return a recording's windows at `sfreq` Hz, computed as they are read, and its drop log.
+
+    With a `source`, they lie where its labels are, and their targets are the annotations' values,
+    which `Source.classes_of` turns into classes. Without one they tile the recording.
+    """
+    with about(recording.name):
+        recording.check_unit()
+        windowing = Windowing(preprocessing.window)
+        annotations, unused = annotations_of(recording, source)
+        placed, dropped = windowing.place(annotations, recording)
+    notes = list(recording.notes)
+    if source and source.uses_events:
+        if recording.events_outside:
+            notes.append("Events that lie outside the recorded signal are left out")
+        if any(event.duration >= 2 * windowing.length for event in annotations):
+            notes.append("Events that last several windows are tiled with them")
+    log = recording.drop_log().model_copy(
+        update={
+            "used_events": tuple(sorted({annotation.value for annotation in annotations})),
+            "unused_events": dict(unused),
+            "dropped": dropped,
+            "notes": tuple(notes),
+        }
+    )
+    onsets = list(placed)
+    data = Computed(
+        (len(onsets), len(recording.cap.channels), round(windowing.length * sfreq)),
+        lambda: filter_windows(recording, onsets, windowing.length, preprocessing, sfreq),
+    )
+    values = list(placed.values()) if source else None
+    return RecordingWindows(recording.name, recording.cap, data, onsets, targets=values), log
+
+
+def check_has_windows(
+    recording: OpenRecording, windows: RecordingWindows, preprocessing: Preprocessing
+) -> None:
+    """Refuse a recording that gave no window."""
+    if not windows.onsets:
+        with about(recording.name):
+            raise EegadaptError(
+                f"Its {recording.duration:.3g} s hold no usable window of "
+                f"{preprocessing.window:g} s."
+            )

@@ -5,15 +5,19 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from eegadapt_cli.atomic import remove_folder
 from eegadapt_cli.cache.entries import Cache, Entry
+from eegadapt_cli.cache.rows import memory_budget
+from eegadapt_cli.datasets.copies import sketch
 from eegadapt_cli.datasets.record import Dataset, Recording
-from eegadapt_cli.errors import EegadaptError, listed
+from eegadapt_cli.errors import EegadaptError, about, listed
 from eegadapt_cli.identity import digest
 from eegadapt_cli.io.files import identify
 from eegadapt_cli.io.limits import MOST_THREADS
 from eegadapt_cli.io.source import Source
+from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.preprocessing.config import Preprocessing
-from eegadapt_cli.preprocessing.findings import Findings
+from eegadapt_cli.preprocessing.drop_log import DropLog
 from eegadapt_cli.progress import track
 from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.windows import RecordingWindows, Windows
@@ -65,19 +69,80 @@ def each(description: str, work: Callable[[T], R], items: Sequence[T]) -> list[R
         pool.shutdown(cancel_futures=True)
     if len(errors) > 1:
         lines = [f"{len(errors)} of {len(items)} recordings cannot be used.", *map(str, errors[:3])]
-        raise EegadaptError("\n".join(lines + [f"And {len(errors) - 3} more."] * (len(errors) > 3)))
+        if len(errors) > 3:
+            lines.append(f"And {len(errors) - 3} more.")
+        raise EegadaptError("\n".join(lines))
     if errors:
         raise errors[0]
     return results
 
 
-def build(
-    cache: Cache, key: str, source: Source, preprocessing: Preprocessing, sfreq: float
-) -> tuple[Findings, Entry | None]:
-    """Read a recording into the cache. Only this needs MNE and SciPy."""
-    from eegadapt_cli.datasets.cutting import cut_recording
+def cache_recording(
+    cache: Cache,
+    name: str,
+    source: Source,
+    preprocessing: Preprocessing,
+    sfreq: float,
+    known: dict[str, str],
+) -> tuple[Recording, DropLog, bool]:
+    """Return a source's record and drop log, and whether its windows had to be written.
 
-    return cut_recording(source, preprocessing, sfreq, cache, window_key(key, sfreq))
+    `known` gives the hashes of files by their stamps, which spares reading those again.
+    """
+    stamp, sha256 = identify(source.path, known)
+    key, written = recording_key(sha256, source, preprocessing), False
+    if entry := cache.get(window_key(key, sfreq)):
+        attrs = entry.attrs
+    else:
+        attrs, entry = _build(cache, key, source, preprocessing, sfreq)
+        written = entry is not None
+        if identify(source.path, {stamp: sha256})[1] != sha256:
+            remove_folder(cache.path(window_key(key, sfreq)))
+            raise EegadaptError(f"{source.path} changed while it was read. Try again.")
+    recording = Recording(
+        name=name,
+        source=source,
+        sha256=sha256,
+        cap=attrs["cap"],
+        onsets=attrs["onsets"],
+        targets=source.classes_of(attrs["tags"]),
+        key=key,
+        stamp=stamp,
+        sketch=attrs["sketch"],
+    )
+    return recording, DropLog(**{field: attrs[field] for field in DropLog.model_fields}), written
+
+
+def _build(
+    cache: Cache, key: str, source: Source, preprocessing: Preprocessing, sfreq: float
+) -> tuple[dict[str, object], Entry | None]:
+    """Return the attributes of a recording's entry, and the entry unless it has no window."""
+    # Only this needs MNE and SciPy.
+    from eegadapt_cli.preprocessing.reading import open_recording
+    from eegadapt_cli.preprocessing.windowing import cut_recording
+
+    with about(source.path):
+        recording = open_recording(
+            source.path,
+            montage=preprocessing.montage,
+            channels=preprocessing.channels or source.channels,
+            unit=source.unit or preprocessing.unit,
+            name=str(source.path),
+            epoch=source.epoch,
+            event_column=source.event_column,
+            hold=memory_budget() // MOST_THREADS,
+        )
+        windows, log = cut_recording(recording, preprocessing, sfreq, source)
+        attrs = log.model_dump(mode="json") | {
+            "cap": windows.cap.model_dump(mode="json"),
+            "onsets": windows.onsets,
+            "tags": windows.targets,
+            "sketch": sketch(recording),
+        }
+        if not windows.onsets:
+            return attrs, None
+        blocks = windows.data.blocks()
+        return attrs, cache.put(window_key(key, sfreq), len(windows.onsets), blocks, attrs)
 
 
 def check_unchanged(dataset: Dataset) -> None:
@@ -97,6 +162,11 @@ def _again(dataset: Dataset) -> str:
     return f"Run the `eegadapt prepare {dataset.name}` command again"
 
 
+def _holds(entry: Entry, recording: Recording) -> bool:
+    names = Cap.model_validate(entry.attrs["cap"]).names
+    return (tuple(entry.attrs["onsets"]), names) == (recording.onsets, recording.cap.names)
+
+
 def dataset_windows(workspace: Workspace, dataset: Dataset, sfreq: float) -> Windows:
     """Return a dataset's windows at a rate, verified in the cache or built into it."""
     check_unchanged(dataset)
@@ -112,8 +182,8 @@ def dataset_windows(workspace: Workspace, dataset: Dataset, sfreq: float) -> Win
             )
         key = recording_key(recording.sha256, recording.source, dataset.preprocessing)
         if key == recording.key:
-            found, entry = build(cache, key, recording.source, dataset.preprocessing, sfreq)
-            if entry and (found.onsets, found.cap.names) == (recording.onsets, recording.cap.names):
+            _, entry = _build(cache, key, recording.source, dataset.preprocessing, sfreq)
+            if entry and _holds(entry, recording):
                 return entry
         raise EegadaptError(f"This eegadapt reads {recording.path} in another way. {again}.")
 

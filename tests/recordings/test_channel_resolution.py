@@ -23,8 +23,8 @@ def look(names, **options):
     return examine(noise(names=names, seconds=2), **options)
 
 
-def left_out(examination):
-    return {label.label: label.reason for label in examination.labels if label.reason}
+def left_out(recording):
+    return {label.label: label.reason for label in recording.labels if label.reason}
 
 
 def with_points(names, points):

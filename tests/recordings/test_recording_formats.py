@@ -35,7 +35,7 @@ def edf(path, values, unit="uV", **options):
 def test_real_files_give_mnes_samples(data, file, count, first, events):
     seen = examine(data / file)
     assert (len(seen.cap.names), seen.cap.names[0]) == (count, first)
-    assert (sum(seen.events.values()), seen.problems) == (events, ())
+    assert (sum(seen.event_counts().values()), seen.problem) == (events, None)
     _, windows = cut(data / file, seen.sfreq, window=0.25, band=(None, None))
     reader = mne.io.read_raw_egi if file.endswith(".raw") else mne.io.read_raw
     labels = {item.channel.name: item.label for item in seen.labels if item.channel}
@@ -150,7 +150,7 @@ def test_patient_fields_are_neither_stored_nor_printed(cli, tmp_path):
     patient = edfio.Patient(code="MRN4711", name="Jane_Roe", additional=["ward=ROE7"])
     edf(tmp_path / "a.edf", noise().get_data() * 1e6, patient=patient)
     said = cli(*own(manifest(tmp_path, [["a.edf", "S", "rest"]]))).output
-    said += examine(tmp_path / "a.edf").model_dump_json()
+    said += cli("inspect", tmp_path / "a.edf", "--format", "json").output
     kept = b"".join(file.read_bytes() for file in cli.workspace.rglob("*") if file.is_file())
     for secret in ("MRN4711", "Jane", "ROE7"):
         assert secret not in said

@@ -1,6 +1,5 @@
 """PhysioNet's EEG Motor Movement/Imagery Dataset: its six runs of imagery."""
 
-from importlib.resources import files
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from eegadapt_cli.datasets.builtin.files import Download, find, mne_folder, one_
 from eegadapt_cli.datasets.builtin.protocol import Protocol, split_at
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.identity import file_digest
+from eegadapt_cli.io.mne_private import eegbci_checksums
 from eegadapt_cli.io.source import Listing, Source
 
 URL = "https://physionet.org/files/eegmmidb/1.0.0/"
@@ -55,8 +55,7 @@ def fetch(generated: Path, subjects: str | None) -> Download:
     runs = _runs(PROTOCOL.choose(subjects))
     folder = _folder()
     # MNE checks what it downloads against this list, but trusts any file that is already there.
-    lines = files("mne").joinpath("data", "eegbci_checksums.txt").read_text().splitlines()
-    checksums = dict(line.split() for line in lines if line.strip())
+    checksums = eegbci_checksums()
     names = {f"{subject}/{name}.edf": (subject, run) for name, (subject, run) in runs.items()}
     pending = []
     with progress.track("Checking physionet", len(names)) as advance:

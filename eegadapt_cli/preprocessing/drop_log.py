@@ -1,48 +1,48 @@
-"""What reading one recording showed, and the notes that sum this up for many."""
+"""What was left out of a recording, and the notes that sum this up for many."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
+from pydantic import Field
+
 from eegadapt_cli.errors import listed
 from eegadapt_cli.identity import Frozen
-from eegadapt_cli.montage.cap import Cap
 
 
-class Findings(Frozen):
-    """Kept with a recording's windows, so that a repeat need not open it."""
+class DropLog(Frozen):
+    """The channels, events and windows that were left out of a recording.
 
-    cap: Cap
-    duration: float
-    onsets: tuple[float, ...]
-    tags: tuple[str, ...] = ()  # the event or span of each window
-    dropped: dict[str, int]  # windows, by reason
-    used_events: tuple[str, ...] = ()
-    unused_events: dict[str, int] = {}  # noqa: RUF012
+    It is cached with the windows, under these field names, so that a repeat need not open the file.
+    """
+
+    duration: float  # seconds of the whole recording
+    layout: str  # `resolve.layout` of all its channel labels
     left_out: dict[str, str]  # channel labels, with the reason
-    layout: str = ""
-    sketch: tuple[float, ...] = ()  # nearly equal for copies of a recording
+    used_events: tuple[str, ...] = ()
+    unused_events: dict[str, int] = Field(default_factory=dict)  # how often each occurs
+    dropped: dict[str, int] = Field(default_factory=dict)  # windows, by reason
     notes: tuple[str, ...] = ()
 
 
-def summarise(found: Mapping[str, Findings]) -> list[str]:
+def summarise(logs: Mapping[str, DropLog]) -> list[str]:
     """Say what was left out of these recordings, which are given by name."""
 
     def where(names: list[str]) -> str:
-        everywhere = len(names) == len(found) > 1
+        everywhere = len(names) == len(logs) > 1
         return "every recording" if everywhere else listed(names, 4)
 
     channels, remarks, affected = defaultdict(list), defaultdict(list), defaultdict(list)
     dropped: Counter[str] = Counter()
     events: Counter[str] = Counter()
-    for name, findings in found.items():
-        for label, reason in findings.left_out.items():
+    for name, log in logs.items():
+        for label, reason in log.left_out.items():
             channels[label, reason].append(name)
-        for note in findings.notes:
+        for note in log.notes:
             remarks[note].append(name)
-        for reason in findings.dropped:
+        for reason in log.dropped:
             affected[reason].append(name)
-        dropped.update(findings.dropped)
-        events.update(findings.unused_events)
+        dropped.update(log.dropped)
+        events.update(log.unused_events)
     groups: defaultdict[str, defaultdict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for (label, reason), names in channels.items():
         groups[where(names)][reason].append(label)
@@ -53,7 +53,8 @@ def summarise(found: Mapping[str, Findings]) -> list[str]:
         for place, reasons in groups.items()
     ]
     notes += [
-        f"Dropped {count} window{'s' * (count > 1)} for {reason}, in {where(affected[reason])}."
+        f"Dropped {count} {'windows' if count > 1 else 'window'} for {reason}, "
+        f"in {where(affected[reason])}."
         for reason, count in dropped.items()
     ]
     if events:

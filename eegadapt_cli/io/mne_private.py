@@ -1,0 +1,66 @@
+"""All that is read from MNE beyond its public API.
+
+`pyproject.toml` bounds MNE's version, and `tests/recordings/test_mne_private.py` checks each
+function here against files of known content.
+"""
+
+import re
+from collections.abc import Sequence
+from importlib.resources import files
+from warnings import WarningMessage
+
+import numpy as np
+from mne import BaseEpochs
+from mne.io import BaseRaw
+
+
+def omitted_annotations(caught: Sequence[WarningMessage]) -> int:
+    """Return how many annotations a reader left out for lying outside the data."""
+    matches = (re.search(r"Omitted (\d+) annotation", str(each.message)) for each in caught)
+    return sum(int(match[1]) for match in matches if match)
+
+
+def fif_ends_early(caught: Sequence[WarningMessage]) -> bool:
+    """Return whether the FIF reader met the end of the file where a tag should be."""
+    return any("Invalid tag" in str(each.message) for each in caught)
+
+
+def edf_record_count(raw: BaseRaw) -> int:
+    """Return how many records an EDF or BDF file holds, whatever its header says."""
+    return int(raw._raw_extras[0]["n_records"])
+
+
+def edf_annotation_offsets(raw: BaseRaw) -> list[int]:
+    """Return the byte at which each record's annotations start; none in a file without them."""
+    extras = raw._raw_extras[0]
+    if not len(extras["tal_idx"]):
+        return []
+    signals = np.cumsum([0, *extras["n_samps"]]) * extras["dtype_byte"]
+    first, record = int(extras["data_offset"] + signals[extras["tal_idx"][0]]), int(signals[-1])
+    return [first + index * record for index in range(extras["n_records"])]
+
+
+def relative_rates(raw: BaseRaw, labels: Sequence[str]) -> set[float]:
+    """Return the rates at which a file stores these channels, as fractions of the Raw's rate."""
+    extras = raw._raw_extras[0]
+    if "n_samps" not in extras:  # only EDF, BDF and GDF mix rates
+        return {1.0}
+    counts = {extras["n_samps"][extras["sel"][raw.ch_names.index(label)]] for label in labels}
+    return {float(count / extras["max_samp"]) for count in counts}
+
+
+def edf_units(raw: BaseRaw) -> tuple[np.ndarray, list[str]]:
+    """Return, by channel of an EDF, BDF or GDF file, MNE's factor to volts and the stated unit."""
+    declared = [raw._orig_units.get(label, "") for label in raw.ch_names]
+    return np.asarray(raw._raw_extras[0]["units"], float), declared
+
+
+def event_rate(epochs: BaseEpochs) -> float:
+    """Return the rate in Hz at which `epochs.events` count samples, which resampling leaves."""
+    return float(np.asarray(epochs._raw_sfreq).item())
+
+
+def eegbci_checksums() -> dict[str, str]:
+    """Return the SHA-256 of each file of PhysioNet's motor imagery, by its path."""
+    lines = files("mne").joinpath("data", "eegbci_checksums.txt").read_text().splitlines()
+    return dict(line.split() for line in lines if line.strip())

@@ -1,0 +1,75 @@
+"""Every source of labels as one table of annotations."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from eegadapt_cli.errors import EegadaptError, listed
+from eegadapt_cli.io.annotations import Annotation
+from eegadapt_cli.io.source import Source
+from eegadapt_cli.preprocessing.recording import OpenRecording
+
+
+def annotations_of(
+    recording: OpenRecording, source: Source | None
+) -> tuple[list[Annotation], Counter[str]]:
+    """Return the annotations to take windows from, and count the events that are not used.
+
+    Without a source, and for a source with one label, they cover the recording and have no value.
+    """
+    if source and source.uses_events:
+        return _events(recording, source)
+    if source and source.spans is not None:
+        table = [
+            Annotation(
+                span.onset, span.duration or 0, span.label, confined=span.duration is not None
+            )
+            for span in source.spans
+        ]
+    elif recording.epoch:
+        starts = range(0, recording.n_times, recording.epoch)
+        table = [Annotation(start / recording.sfreq, 0.0, "") for start in starts]
+    else:
+        table = [Annotation(0.0, recording.duration, "", confined=True)]
+    return table, Counter()
+
+
+def _events(recording: OpenRecording, source: Source) -> tuple[list[Annotation], Counter[str]]:
+    """Return the wanted events, spelled as they were asked for, and count the others."""
+    events = recording.events
+    names = _wanted(events, source.events)
+    if not names or len(set(names.values())) < len(source.events or ()):
+        # Annotations come first; a trigger channel gives only what they lack.
+        triggers = recording.read_triggers()
+        more = _wanted(triggers, source.events)
+        more = {code: name for code, name in more.items() if name not in names.values()}
+        events = events + [event for event in triggers if event.value in more or not names]
+        names |= more
+    table = [
+        Annotation(event.onset, event.duration if source.tile_events else 0.0, names[event.value])
+        for event in events
+        if event.value in names
+    ]
+    return table, Counter(event.value for event in events if event.value not in names)
+
+
+def _wanted(events: list[Annotation], asked: Iterable[str] | None) -> dict[str, str]:
+    """Map the events' names to those asked for. `S1` finds BrainVision's `Stimulus/S  1`."""
+    present = {event.value for event in events}
+    if asked is None:
+        return {name: name for name in present}
+    wanted: dict[str, str] = {}
+    for typed in asked:
+        plain = _plain(typed)
+        near = [name for name in present if plain in (_plain(name), _plain(name.split("/")[-1]))]
+        near = [name for name in near if name not in asked]
+        if typed not in present and len(near) > 1:
+            raise EegadaptError(
+                f"The event '{typed}' could be {listed(sorted(near))}. Spell it out in --events."
+            )
+        wanted |= dict.fromkeys([typed] if typed in present else near, typed)
+    return wanted
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"\s", "", name).casefold()
