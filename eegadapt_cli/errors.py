@@ -27,7 +27,7 @@ class UsageError(EegadaptError, ValueError):
 
 
 @contextmanager
-def about(name: object) -> Iterator[None]:
+def error_context(name: object) -> Iterator[None]:
     """Make the errors of a block name the recording that they concern."""
     try:
         yield

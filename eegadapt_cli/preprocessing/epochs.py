@@ -4,7 +4,7 @@ import mne
 import numpy as np
 
 from eegadapt_cli.cache.rows import Computed
-from eegadapt_cli.errors import UsageError, about, listed
+from eegadapt_cli.errors import UsageError, error_context, listed
 from eegadapt_cli.io.objects import end_to_end
 from eegadapt_cli.montage.cap import Cap, Montage
 from eegadapt_cli.preprocessing.config import Preprocessing
@@ -39,7 +39,7 @@ def epochs_recording(
     RecordingWindows
         One window for each epoch, with the onsets that they would have end to end.
     """
-    with about(name):
+    with error_context(name):
         recording = _open(
             name, data, info, preprocessing.montage, preprocessing.channels, preprocessing.unit
         )

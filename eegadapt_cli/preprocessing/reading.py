@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from mne.io import BaseRaw
 
-from eegadapt_cli.errors import EegadaptError, UsageError, about, listed
+from eegadapt_cli.errors import EegadaptError, UsageError, error_context, listed
 from eegadapt_cli.io import formats, units
 from eegadapt_cli.io.annotations import (
     Annotation,
@@ -85,7 +85,7 @@ def open_recording(
         montage = montage or trained.montage
         channels = channels or _those_there(trained.channels or (), labels)
 
-    with about(name):
+    with error_context(name):
         positions, origin, notes = _positions(labels, stated, montage)
         resolved = list(
             zip(labels, resolve_labels(labels, types, positions, channels), strict=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eegadapt_cli.cache.rows import Computed
-from eegadapt_cli.errors import EegadaptError, about
+from eegadapt_cli.errors import EegadaptError, error_context
 from eegadapt_cli.io.annotations import Annotation
 from eegadapt_cli.io.source import Source
 from eegadapt_cli.preprocessing.config import Preprocessing
@@ -92,7 +92,7 @@ def cut_recording(
     With a `source`, they lie where its labels are, and their targets are the annotations' values,
     which `Source.classes_of` turns into classes. Without one they tile the recording.
     """
-    with about(recording.name):
+    with error_context(recording.name):
         recording.check_unit()
         windowing = Windowing(preprocessing.window)
         annotations, unused = annotations_of(recording, source)
@@ -125,7 +125,7 @@ def check_has_windows(
 ) -> None:
     """Refuse a recording that gave no window."""
     if not windows.onsets:
-        with about(recording.name):
+        with error_context(recording.name):
             raise EegadaptError(
                 f"Its {recording.duration:.3g} s hold no usable window of "
                 f"{preprocessing.window:g} s."

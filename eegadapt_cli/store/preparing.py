@@ -25,7 +25,7 @@ from eegadapt_cli.store.datasets import (
     save_dataset,
     version_id,
 )
-from eegadapt_cli.store.windows import cache_recording, each
+from eegadapt_cli.store.windows import cache_recording, thread_map
 from eegadapt_cli.store.workspace import Workspace
 
 DEFAULT_RATE = 200.0
@@ -124,7 +124,7 @@ def _cache_all(
         name = source.path.name if distinct else source.path.relative_to(root).as_posix()
         return cache_recording(cache, name, source, preprocessing, sfreq, known)
 
-    results = each(f"Preparing {listing.name}", read, listing.sources)
+    results = thread_map(f"Preparing {listing.name}", read, listing.sources)
     return sorted(results, key=lambda result: _order(result[0]))
 
 

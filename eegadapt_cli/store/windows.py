@@ -10,7 +10,7 @@ from eegadapt_cli.cache.entries import Cache, Entry
 from eegadapt_cli.cache.rows import memory_budget
 from eegadapt_cli.datasets.copies import sketch
 from eegadapt_cli.datasets.record import Dataset, Recording
-from eegadapt_cli.errors import EegadaptError, about, listed
+from eegadapt_cli.errors import EegadaptError, error_context, listed
 from eegadapt_cli.identity import digest
 from eegadapt_cli.io.files import identify
 from eegadapt_cli.io.limits import MOST_THREADS
@@ -52,7 +52,7 @@ def window_key(key: str, sfreq: float) -> str:
     return digest(key, float(sfreq))
 
 
-def each(description: str, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def thread_map(description: str, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """Work on recordings in threads. A bad one stops no other; all are named at the end."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     pool = ThreadPoolExecutor(min(cores or 1, MOST_THREADS))
@@ -121,7 +121,7 @@ def _build(
     from eegadapt_cli.preprocessing.reading import open_recording
     from eegadapt_cli.preprocessing.windowing import cut_recording
 
-    with about(source.path):
+    with error_context(source.path):
         recording = open_recording(
             source.path,
             montage=preprocessing.montage,
@@ -198,5 +198,7 @@ def dataset_windows(workspace: Workspace, dataset: Dataset, sfreq: float) -> Win
             recording.targets,
         )
 
-    recordings = each(f"Windows of {dataset.name} at {sfreq:g} Hz", windows_of, dataset.recordings)
+    recordings = thread_map(
+        f"Windows of {dataset.name} at {sfreq:g} Hz", windows_of, dataset.recordings
+    )
     return Windows(tuple(recordings), sfreq, dataset.classes)
