@@ -17,16 +17,16 @@ import numpy as np
 import pandas as pd
 
 from eegadapt_cli.adapters.adaptation import Signals, adapt
+from eegadapt_cli.adapters.covariance import Covariance
 from eegadapt_cli.adapters.kriging import uncertainty
 from eegadapt_cli.adapters.referencing import recover, wiring
 from eegadapt_cli.adapters.registry import Recipe
-from eegadapt_cli.adapters.covariance import Covariance
 from eegadapt_cli.backbones.description import TEN_TWENTY
 from eegadapt_cli.backbones.registry import MODELS
-from eegadapt_cli.preprocessing.config import Preprocessing
-from eegadapt_cli.preprocessing.streaming import open_windows
 from eegadapt_cli.montage.cap import Cap, Channel
 from eegadapt_cli.montage.standard import standard_cap
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.streaming import open_windows
 from eegadapt_cli.progress import logger
 
 ADAPTERS = ("zero-fill", "omneeg", "harmonic-fit", "ssi", "kriging")
@@ -87,7 +87,8 @@ def people(data: Path) -> Iterator[Person]:
     ]
     for group, names in files:
         streams = [
-            open_windows(data / name, Preprocessing(window=2, band=(0.5, 45)), 128) for name in names
+            open_windows(data / name, Preprocessing(window=2, band=(0.5, 45)), 128)
+            for name in names
         ]
         windows = np.concatenate([block for stream in streams for block in stream.blocks()])
         windows = windows - windows.mean(axis=2, keepdims=True, dtype=float)

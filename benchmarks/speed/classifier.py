@@ -11,6 +11,7 @@ from statistics import median
 import numpy as np
 import torch
 from braindecode import EEGClassifier
+from eegadapt_cli.training.problem import Problem
 from skorch.callbacks import GradientNormClipping
 from skorch.dataset import Dataset
 from skorch.helper import predefined_split
@@ -18,11 +19,10 @@ from torch import Tensor, nn
 
 from benchmarks.speed.stock import stock_model
 from eegadapt_cli.backbones.scaling import build_scaling
+from eegadapt_cli.cache.rows import Rows
 from eegadapt_cli.store.datasets import load_dataset
 from eegadapt_cli.store.spec import RunSpec
-from eegadapt_cli.cache.rows import Rows
 from eegadapt_cli.store.workspace import Workspace
-from eegadapt_cli.training.problem import Problem
 
 TRAIN, VAL, TEST = 96, 32, 32
 SECONDS = 12

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eegadapt_cli.adapters.covariance import Covariance
 from eegadapt_cli.adapters.kernels import EXPECTED, components
 from eegadapt_cli.adapters.referencing import recover, unmeasured, wiring
-from eegadapt_cli.adapters.covariance import Covariance
 from eegadapt_cli.adapters.sites import by_name, copy_measured, directions
 from eegadapt_cli.montage.cap import Cap
 

@@ -9,8 +9,8 @@ import numpy as np
 from eegadapt_cli.adapters.coverage import Coverage
 from eegadapt_cli.adapters.referencing import wiring
 from eegadapt_cli.adapters.sites import directions
-from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.atomic import new_file
+from eegadapt_cli.montage.cap import Cap
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

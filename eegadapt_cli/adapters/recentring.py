@@ -10,8 +10,8 @@ from tempfile import SpooledTemporaryFile
 import numpy as np
 
 from eegadapt_cli.adapters.covariance import centred_batches
-from eegadapt_cli.windows import RecordingWindows
 from eegadapt_cli.errors import EegadaptError
+from eegadapt_cli.windows import RecordingWindows
 
 Covariances = Callable[[], Iterator[np.ndarray]]  # each call yields all of them, in batches
 
@@ -22,7 +22,8 @@ TOLERANCE = 1e-7
 
 
 def whitener(
-    recordings: Sequence[tuple[RecordingWindows, np.ndarray]], mean: Callable[[Covariances], np.ndarray]
+    recordings: Sequence[tuple[RecordingWindows, np.ndarray]],
+    mean: Callable[[Covariances], np.ndarray],
 ) -> np.ndarray:
     """Return W = AMPLITUDE · mean(C)^-1/2 for one person's recordings, each after its matrix.
 

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from eegadapt_cli.evaluation.metrics import balanced_accuracy, one_class
 from eegadapt_cli.analysis.run_scores import AdapterVariant, Condition, RunScore, score_run
+from eegadapt_cli.evaluation.metrics import balanced_accuracy, one_class
 from eegadapt_cli.grouping import grouped
 from eegadapt_cli.progress import notice
 from eegadapt_cli.store.records import Run

@@ -6,10 +6,10 @@ from typing import TypedDict
 
 from eegadapt_cli.adapters.registry import Recipe
 from eegadapt_cli.analysis.cells import Cell, by_condition, same_input
-from eegadapt_cli.store.spec import SettingValue
 from eegadapt_cli.analysis.run_scores import Condition, settings_text
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.grouping import grouped
+from eegadapt_cli.store.spec import SettingValue
 
 MARKS = {
     "s": "Simulated data: these scores say nothing about real EEG.",

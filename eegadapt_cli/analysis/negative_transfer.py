@@ -4,12 +4,8 @@ from collections.abc import Collection, Sequence
 from typing import TypedDict
 
 from eegadapt_cli.analysis.cells import POINT, Cell
-<<<<<<< HEAD:eegadapt_cli/analysis/transfer.py
-from eegadapt_cli.analysis.study import Study
-=======
 from eegadapt_cli.analysis.results import Results
 from eegadapt_cli.analysis.subjects import Interval
->>>>>>> analysis:eegadapt_cli/analysis/negative_transfer.py
 from eegadapt_cli.grouping import grouped
 
 FINE_TUNING = ("sft", "lp-ft", "lora", "dora")

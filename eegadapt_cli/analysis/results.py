@@ -4,13 +4,8 @@ from collections.abc import Iterable
 
 from eegadapt_cli.analysis.cells import Cell, by_condition, cells_of, distinct
 from eegadapt_cli.analysis.labels import Labels
-<<<<<<< HEAD:eegadapt_cli/analysis/study.py
-from eegadapt_cli.analysis.subjects import Subjects
-from eegadapt_cli.analysis.trials import Condition, Trial, settings_text
-=======
 from eegadapt_cli.analysis.run_scores import Condition, RunScore, settings_text
 from eegadapt_cli.analysis.subjects import Interval, SubjectCounts, SubjectDifference
->>>>>>> analysis:eegadapt_cli/analysis/results.py
 from eegadapt_cli.grouping import grouped
 
 # Each model has its own values of these, so they part models only from variants of themselves.

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eegadapt_cli.store.spec import SettingValue
 from eegadapt_cli.analysis.run_rows import subject_confusions
-from eegadapt_cli.evaluation.metrics import balanced_accuracy
 from eegadapt_cli.backbones.sources import WeightSource
+from eegadapt_cli.evaluation.metrics import balanced_accuracy
 from eegadapt_cli.store.records import Run
+from eegadapt_cli.store.spec import SettingValue
 
 Settings = tuple[tuple[str, SettingValue], ...]
 

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import stats
 
 from eegadapt_cli.analysis.cells import TIE
-from eegadapt_cli.evaluation.metrics import mean_recall
 from eegadapt_cli.analysis.run_scores import RunScore
+from eegadapt_cli.evaluation.metrics import mean_recall
 
 RESAMPLES = 4000
 

@@ -8,12 +8,12 @@ from eegadapt_cli.analysis.comparisons import Comparison, comparisons
 from eegadapt_cli.analysis.controls import ControlCheck, controls
 from eegadapt_cli.analysis.gaps import Gap, gaps
 from eegadapt_cli.analysis.labels import CellRow, counted, recentres
-from eegadapt_cli.evaluation.metrics import kappa, macro_f1
 from eegadapt_cli.analysis.negative_transfer import ProbeVsSft, probe_vs_sft
 from eegadapt_cli.analysis.ranks import FriedmanTest, NearBest, friedman_tests, within_one_point
 from eegadapt_cli.analysis.results import Results
 from eegadapt_cli.analysis.run_scores import settings_text
 from eegadapt_cli.errors import UsageError, listed
+from eegadapt_cli.evaluation.metrics import kappa, macro_f1
 from eegadapt_cli.grouping import grouped
 
 

@@ -7,22 +7,21 @@ from typing import TypedDict
 
 import numpy as np
 
-from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.adapters.adaptation import Adaptation
 from eegadapt_cli.adapters.coverage import by_status, coverage
+from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.adapters.registry import Recipe
-from eegadapt_cli.backbones.registry import MODELS
-from eegadapt_cli.store.preparing import DEFAULT_RATE, ensure_dataset
-from eegadapt_cli.datasets.record import Dataset
-from eegadapt_cli.store.windows import dataset_windows
-from eegadapt_cli.errors import UsageError
-from eegadapt_cli.cache.rows import Computed
-from eegadapt_cli.training.code_version import code_version
-from eegadapt_cli.windows import RecordingWindows, Windows
-from eegadapt_cli.montage.cap import Cap, canonical
 from eegadapt_cli.atomic import new_file
+from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.cache.entries import Cache
+from eegadapt_cli.datasets.record import Dataset
+from eegadapt_cli.errors import UsageError
+from eegadapt_cli.montage.cap import Cap, canonical
+from eegadapt_cli.store.preparing import DEFAULT_RATE, ensure_dataset
+from eegadapt_cli.store.windows import dataset_windows
 from eegadapt_cli.store.workspace import Location, Workspace
+from eegadapt_cli.training.code_version import code_version
+from eegadapt_cli.windows import Windows
 
 
 class CapRow(TypedDict):

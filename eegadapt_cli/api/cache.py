@@ -5,10 +5,10 @@ import time
 from pathlib import Path
 from typing import TypedDict
 
-from eegadapt_cli.names import resolve, split_list
-from eegadapt_cli.progress import track
 from eegadapt_cli.atomic import PARTIAL, remove_folder
 from eegadapt_cli.cache.entries import KINDS, Cache, DamagedEntry, Entry
+from eegadapt_cli.names import resolve, split_list
+from eegadapt_cli.progress import track
 from eegadapt_cli.store.runs import DamagedRun, Runs
 from eegadapt_cli.store.workspace import Location, Workspace
 

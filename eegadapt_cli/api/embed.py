@@ -88,7 +88,9 @@ def embed(
         (windows, features), `recording`, `onset` in seconds, and for a dataset `subject` and
         `label`.
     """
-    settings = TrainingConfig.without_training(model, adapter or DEFAULT_ADAPTER, reference=reference)
+    settings = TrainingConfig.without_training(
+        model, adapter or DEFAULT_ADAPTER, reference=reference
+    )
     pool = resolve("pool", pool, POOLS)
     if bool(as_list(recordings)) == (dataset is not None):
         raise UsageError("Give either recordings or --dataset NAME.")
@@ -102,7 +104,9 @@ def embed(
         reader = Reader(montage=montage, channels=channels, unit=unit)
         windows = reader.windows(recordings, preprocessing, settings.sfreq)
     else:
-        _refuse_given(window=window, band=band, notch=notch, montage=montage, channels=channels, unit=unit)
+        _refuse_given(
+            window=window, band=band, notch=notch, montage=montage, channels=channels, unit=unit
+        )
         place = Workspace.at(workspace)
         prepared = ensure_dataset(place, dataset)
         preprocessing = prepared.preprocessing

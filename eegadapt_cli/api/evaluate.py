@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from eegadapt_cli.analysis.run_rows import RunRow, run_row
-from eegadapt_cli.analysis.selection import Names, selected
 from eegadapt_cli.analysis.run_scores import score_run
+from eegadapt_cli.analysis.selection import Names, selected
 from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.names import split_list, squash
 from eegadapt_cli.store.records import Run

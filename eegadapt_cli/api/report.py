@@ -64,7 +64,7 @@ def report(
     summary = summarise(results, fdr)
     text = None
     if path.suffix.lower() != ".csv" or figures:
-        from eegadapt_cli.report.writing import written
+        from eegadapt_cli.reporting.writing import written
 
         text = written(results, summary, Runs(place), _paper_data(place, results), path, figures)
     write_text(path, text or csv_text(summary["cells"]))

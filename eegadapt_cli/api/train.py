@@ -5,23 +5,23 @@ from os import PathLike
 from typing import Any
 
 from eegadapt_cli.analysis.run_rows import RunRow, run_row
-from eegadapt_cli.store.preparing import ensure_dataset
 from eegadapt_cli.datasets.record import Dataset
-from eegadapt_cli.store.datasets import load_dataset, prepared
 from eegadapt_cli.datasets.registry import DATASETS
-from eegadapt_cli.store.windows import check_unchanged
 from eegadapt_cli.errors import UsageError
+from eegadapt_cli.model.calibration import tell_recentring_erases
+from eegadapt_cli.names import expand, resolve
+from eegadapt_cli.store.datasets import load_dataset, prepared
+from eegadapt_cli.store.preparing import ensure_dataset
+from eegadapt_cli.store.records import Run
+from eegadapt_cli.store.runs import Runs
+from eegadapt_cli.store.windows import check_unchanged
+from eegadapt_cli.store.workspace import Location, Workspace
 from eegadapt_cli.study.costs import Size
+from eegadapt_cli.study.definition import Study, read_study
 from eegadapt_cli.study.estimate import CellEstimate, estimate
 from eegadapt_cli.study.grid import plan
 from eegadapt_cli.study.resources import Resources
 from eegadapt_cli.study.runner import Runner
-from eegadapt_cli.study.definition import Study, read_study
-from eegadapt_cli.names import expand, resolve
-from eegadapt_cli.model.calibration import tell_recentring_erases
-from eegadapt_cli.store.records import Run
-from eegadapt_cli.store.runs import Runs
-from eegadapt_cli.store.workspace import Location, Workspace
 
 
 def train(
@@ -60,7 +60,10 @@ def train(
 
 
 def train_runs(
-    spec: str | PathLike[str] | None, study: str | None, location: Location, options: Mapping[str, object]
+    spec: str | PathLike[str] | None,
+    study: str | None,
+    location: Location,
+    options: Mapping[str, object],
 ) -> list[Run]:
     """Train as `train` does, and return the runs' records."""
     workspace = Workspace.at(location)
@@ -74,7 +77,10 @@ def train_runs(
 
 
 def preview(
-    spec: str | PathLike[str] | None, study: str | None, location: Location, options: Mapping[str, object]
+    spec: str | PathLike[str] | None,
+    study: str | None,
+    location: Location,
+    options: Mapping[str, object],
 ) -> list[CellEstimate]:
     """Return a study's cells with what is done and what the rest would cost. Nothing is written."""
     workspace = Workspace.at(location)
@@ -105,7 +111,9 @@ def _names(workspace: Workspace, study: Study) -> list[str]:
     ready = prepared(workspace)
     known = dict.fromkeys([*ready, *DATASETS])
     names = expand(
-        study.dataset or "all", lambda typed: resolve("dataset", typed, known, DATASETS.aliases), ready
+        study.dataset or "all",
+        lambda typed: resolve("dataset", typed, known, DATASETS.aliases),
+        ready,
     )
     if not names:
         raise UsageError(

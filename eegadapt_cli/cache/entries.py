@@ -14,10 +14,10 @@ from typing import Any
 import google_crc32c
 import numpy as np
 
+from eegadapt_cli.atomic import new_folder, remove_folder
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.identity import digest
 from eegadapt_cli.progress import notice
-from eegadapt_cli.atomic import new_folder, remove_folder
 
 KINDS = ("windows", "matrices", "features")
 CHUNK_BYTES = 8 << 20

@@ -22,6 +22,7 @@ COMMANDS = (
     "inspect",
     "prepare",
     "adapt",
+    "embed",
     "train",
     "eval",
     "stats",

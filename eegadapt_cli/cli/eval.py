@@ -63,7 +63,7 @@ def command(
       eegadapt eval --model cbramod --format csv
       eegadapt eval --keep-channels Fp1,Fp2,C3,C4,P7,P8,O1,O2
     """
-    from eegadapt_cli.api.evaluate import rescored, stored_runs, rescored_rows
+    from eegadapt_cli.api.evaluate import rescored, rescored_rows, stored_runs
 
     runs = stored_runs(
         workspace,

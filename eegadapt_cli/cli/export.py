@@ -16,7 +16,9 @@ from eegadapt_cli.cli.output import print_data, print_text
 
 def command(
     run: RunArgument,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write: a .safetensors or .onnx file.")],
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="Where to write: a .safetensors or .onnx file.")
+    ],
     like: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Export for this recording's cap, not the training one."),

@@ -125,6 +125,13 @@ MontageOption = Annotated[
 ChannelsOption = Annotated[
     str | None, typer.Option("--channels", metavar="A,B,...", help="Use only these channels.")
 ]
+BandOption = Annotated[
+    str | None,
+    typer.Option("--band", metavar="LOW,HIGH", help="Pass band in Hz. Default: 0.1,none."),
+]
+NotchOption = Annotated[
+    str | None, typer.Option("--notch", metavar="HZ,...", help="Line frequencies to remove.")
+]
 UnitOption = Annotated[
     str | None,
     typer.Option(

@@ -1,14 +1,18 @@
+"""`eegadapt prepare`."""
+
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from eegadapt_cli.cli.options import (
     DATASETS,
+    BandOption,
     ChannelsOption,
     Format,
     FormatOption,
     MontageOption,
+    NotchOption,
     UnitOption,
     WorkspaceOption,
     completer,
@@ -16,6 +20,9 @@ from eegadapt_cli.cli.options import (
 from eegadapt_cli.cli.options import MODELS as MODEL_NAMES
 from eegadapt_cli.cli.output import print_data, print_table, print_text
 from eegadapt_cli.errors import listed
+
+if TYPE_CHECKING:
+    from eegadapt_cli.api.prepare import DatasetSummary
 
 
 def command(
@@ -53,12 +60,8 @@ def command(
     montage: MontageOption = None,
     channels: ChannelsOption = None,
     unit: UnitOption = None,
-    band: Annotated[
-        str | None, typer.Option(metavar="LOW,HIGH", help="Pass band in Hz. Default: 0.1,none.")
-    ] = None,
-    notch: Annotated[
-        str | None, typer.Option(metavar="HZ,...", help="Line frequencies to remove.")
-    ] = None,
+    band: BandOption = None,
+    notch: NotchOption = None,
     path: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Built-in: a copy that you already have.")
     ] = None,
@@ -108,13 +111,15 @@ def command(
         _show(result)
 
 
-def _show(result: dict[str, Any]) -> None:
+def _show(result: "DatasetSummary") -> None:
     splits, expected = result["splits"], result["expected_windows"]
-    marks = [
-        *["simulated"] * result["simulated"],
-        *([f"{expected:,} expected"] if expected else []),
-        *["already cached"] * result["cached"],
-    ]
+    marks = []
+    if result["simulated"]:
+        marks.append("simulated")
+    if expected:
+        marks.append(f"{expected:,} expected")
+    if result["cached"]:
+        marks.append("already cached")
     print_text(
         f"{result['dataset']}: {result['n_windows']:,} windows of {result['window']:g} s "
         f"at {result['sfreq']:g} Hz" + (f" ({', '.join(marks)})" if marks else ""),

@@ -18,7 +18,7 @@ from eegadapt_cli.preprocessing.config import Preprocessing
 
 
 class Recording(Frozen):
-    """A file and its windows, of which there is at least one, and the same at every rate."""
+    """A file and its windows, the same at every rate. In a dataset it has at least one."""
 
     name: str  # short, for display
     source: Source  # what `prepare` was told, to build the windows again
@@ -60,7 +60,11 @@ class Dataset(Frozen):
             (each.key, each.subject, each.source.session, each.source.split, each.targets)
             for each in self.recordings
         ]
-        return digest(self.classes, content, self.simulated, self.batch_size, self.same_person)
+        # A recording's key leaves out the settings that equal the defaults, so they are named here.
+        settings = self.preprocessing.model_dump(include={"window", "band", "notch"})
+        return digest(
+            self.classes, content, settings, self.simulated, self.batch_size, self.same_person
+        )
 
     @property
     def subject_classes(self) -> dict[str, set[int]]:

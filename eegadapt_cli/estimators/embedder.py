@@ -130,7 +130,9 @@ class Embedder(TransformerMixin, ModelEstimator):
         return np.concatenate(list(vectors))[rows]
 
     def _fit(self, X: Any, groups: ArrayLike | None) -> tuple[Windows, np.ndarray]:
-        settings = TrainingConfig.without_training(self.model, self.adapter, reference=self.reference)
+        settings = TrainingConfig.without_training(
+            self.model, self.adapter, reference=self.reference
+        )
         resolve("pool", self.pool, POOLS)
         device = device_named(self.device)
         windows, rows, preprocessing = self._training_windows(X, groups, settings.sfreq)

@@ -124,7 +124,9 @@ class _Supervised(ModelEstimator):
             model=config.model,
             adapter=config.adapter_label,
             regime=config.regime,
-            weights=f"sha256:{pretrained.sha256}" if pretrained and source.kind != "random" else source.kind,
+            weights=f"sha256:{pretrained.sha256}"
+            if pretrained and source.kind != "random"
+            else source.kind,
             **licence_terms(config.model, source),
         )
         state = pretrained.state if pretrained else None

@@ -69,7 +69,9 @@ def _write_parquet(path: Path, columns: Columns, width: int, batches: Batches) -
     features = [pa.field(name, pa.float32()) for name in _feature_names(width)]
     schema = pa.schema([*described.schema, *features])
     done = 0
-    with pq.ParquetWriter(path, schema, use_dictionary=list(columns), write_statistics=False) as out:
+    with pq.ParquetWriter(
+        path, schema, use_dictionary=list(columns), write_statistics=False
+    ) as out:
         for group in _row_groups(batches):
             arrays = [*described.slice(done, len(group)).columns, *np.ascontiguousarray(group.T)]
             out.write_table(pa.table(arrays, schema=schema))

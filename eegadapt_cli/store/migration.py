@@ -103,7 +103,10 @@ def adapter(
     rebuilt = FittedAdapter.storing(builder, MODELS[of.spec.model], [*caps, *home])
     for cap in caps:
         positions = tuple(channel.position for channel in cap.channels)
-        if builder.recipe.per_subject or (cap.names, positions) != (mixing.source, mixing.positions):
+        if builder.recipe.per_subject or (cap.names, positions) != (
+            mixing.source,
+            mixing.positions,
+        ):
             continue
         matrix = rebuilt.stored["spatial", cap]
         if builder.recipe.learned:

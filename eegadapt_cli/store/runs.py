@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from eegadapt_cli.atomic import new_folder, remove_folder, write_text
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.evaluation.predictions import prediction_table
 from eegadapt_cli.evaluation.task import Classification
 from eegadapt_cli.identity import digest, file_digest
 from eegadapt_cli.progress import notice
-from eegadapt_cli.atomic import new_folder, remove_folder, write_text
 from eegadapt_cli.store import migration
 from eegadapt_cli.store.records import FORMAT, Mixing, Run
 from eegadapt_cli.store.workspace import Workspace

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.cache.rows import memory_budget
 from eegadapt_cli.datasets.record import Dataset
 from eegadapt_cli.store.spec import RunSpec
-from eegadapt_cli.cache.rows import memory_budget
 from eegadapt_cli.training.config import DEFAULT_BATCH_SIZE
 from eegadapt_cli.training.regimes import REGIMES
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.grouping import grouped
 from eegadapt_cli.identity import digest
+from eegadapt_cli.store.model_parts import adapter_bytes, read_adapter
 from eegadapt_cli.store.records import Run, best_by_validation
 from eegadapt_cli.store.runs import ADAPTER, DamagedRun, Runs
-from eegadapt_cli.store.model_parts import adapter_bytes, read_adapter
-from eegadapt_cli.adapters.fitted import FittedAdapter
 
 
 def computation(run: Run) -> str:

@@ -14,7 +14,18 @@ from eegadapt_cli.adapters.registry import PAPER_ADAPTERS, adapter_label
 from eegadapt_cli.backbones.registry import HEADS, MODELS, PAPER_MODELS
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.names import expand, resolve, split_list, squash
-from eegadapt_cli.training.config import (DEFAULT_ADAPTER, DEFAULT_CLASS_WEIGHT, DEFAULT_HEAD, DEFAULT_REGIME, DEFAULT_WEIGHTS, ClassWeight, Hyperparameters, LearningRate, Number, SamplingRate)
+from eegadapt_cli.training.config import (
+    DEFAULT_ADAPTER,
+    DEFAULT_CLASS_WEIGHT,
+    DEFAULT_HEAD,
+    DEFAULT_REGIME,
+    DEFAULT_WEIGHTS,
+    ClassWeight,
+    Hyperparameters,
+    LearningRate,
+    Number,
+    SamplingRate,
+)
 from eegadapt_cli.training.regimes import PAPER_REGIMES, REGIMES
 
 MAX_SPEC_BYTES = 1 << 20

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import TypedDict
 
 from eegadapt_cli.grouping import grouped
-from eegadapt_cli.study.costs import RUN_BYTES, Size, cost
-from eegadapt_cli.study.resources import cores
 from eegadapt_cli.store.records import Run
 from eegadapt_cli.store.runs import Runs
+from eegadapt_cli.study.costs import RUN_BYTES, Size, cost
+from eegadapt_cli.study.resources import cores
 
 
 class CellEstimate(TypedDict):

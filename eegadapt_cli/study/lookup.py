@@ -7,10 +7,10 @@ from eegadapt_cli.adapters.registry import adapter_label
 from eegadapt_cli.analysis.cells import cells
 from eegadapt_cli.analysis.run_scores import settings_text
 from eegadapt_cli.backbones.registry import MODELS
-from eegadapt_cli.store.datasets import current_id
 from eegadapt_cli.errors import EegadaptError, UsageError, listed
 from eegadapt_cli.names import squash
 from eegadapt_cli.progress import notice
+from eegadapt_cli.store.datasets import current_id
 from eegadapt_cli.store.records import Run, best_by_validation
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.workspace import Workspace

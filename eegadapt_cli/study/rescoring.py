@@ -5,26 +5,26 @@ from dataclasses import replace
 
 import torch
 
-from eegadapt_cli.cache.rows import Computed
-from eegadapt_cli.windows import RecordingWindows, Windows
-from eegadapt_cli.grouping import grouped
 from eegadapt_cli.analysis.labels import counted
+from eegadapt_cli.cache.rows import Computed
 from eegadapt_cli.datasets.copies import copies
 from eegadapt_cli.datasets.record import Dataset
-from eegadapt_cli.store.datasets import current_id, load_dataset
-from eegadapt_cli.evaluation.splitters import missing_classes
-from eegadapt_cli.store.windows import dataset_windows
 from eegadapt_cli.errors import EegadaptError, UsageError, listed
+from eegadapt_cli.evaluation.predictions import confusions, prediction_table
+from eegadapt_cli.evaluation.splitters import missing_classes
+from eegadapt_cli.grouping import grouped
 from eegadapt_cli.identity import digest
-from eegadapt_cli.store.trained import load_run, trained_state
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.montage.resolve import pick
 from eegadapt_cli.progress import notice, track
+from eegadapt_cli.store.datasets import current_id, load_dataset
+from eegadapt_cli.store.model_parts import read_config
 from eegadapt_cli.store.records import Run
 from eegadapt_cli.store.runs import Runs
-from eegadapt_cli.store.model_parts import read_config
+from eegadapt_cli.store.trained import load_run, trained_state
+from eegadapt_cli.store.windows import dataset_windows
 from eegadapt_cli.training.hardware import computing, device_named
-from eegadapt_cli.evaluation.predictions import confusions, prediction_table
+from eegadapt_cli.windows import RecordingWindows, Windows
 
 
 class _Unscorable(EegadaptError):
@@ -94,7 +94,9 @@ def _scored(
     for run, values in zip(runs, model.task.decode(outputs).cpu().numpy(), strict=True):
         assert run.result is not None
         test = confusions(prediction_table(windows.table, model.task, values))
-        scored.append(run.model_copy(update={"result": run.result.model_copy(update={"test": test})}))
+        scored.append(
+            run.model_copy(update={"result": run.result.model_copy(update={"test": test})})
+        )
     return scored
 
 

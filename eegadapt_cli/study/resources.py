@@ -9,9 +9,9 @@ import psutil
 from pydantic import BeforeValidator, Field, ValidationError
 
 from eegadapt_cli.errors import UsageError
-from eegadapt_cli.study.jobs import Slot
 from eegadapt_cli.identity import Frozen
 from eegadapt_cli.names import split_list
+from eegadapt_cli.study.jobs import Slot
 
 MAX_CLUSTER_THREADS = 8
 WORKER_START_SECONDS = 10

@@ -4,12 +4,18 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import partial
 
-from eegadapt_cli.grouping import grouped
 from eegadapt_cli.backbones.hub import checkpoint_path
 from eegadapt_cli.datasets.record import Dataset
 from eegadapt_cli.errors import require_extra
+from eegadapt_cli.grouping import grouped
+from eegadapt_cli.progress import logger, track
+from eegadapt_cli.store.records import Run
+from eegadapt_cli.store.runs import DamagedRun, Runs
+from eegadapt_cli.store.spec import RunSpec
+from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.study import work
 from eegadapt_cli.study.costs import Cost, Size, cost
+from eegadapt_cli.study.deduplicate import computation, copy_run, copy_stored
 from eegadapt_cli.study.jobs import Executor, Job, Outcome, Slot
 from eegadapt_cli.study.local import InProcess, Workers
 from eegadapt_cli.study.resources import (
@@ -19,12 +25,6 @@ from eegadapt_cli.study.resources import (
     threads_per_job,
 )
 from eegadapt_cli.study.retention import drop_outdone, is_settled, lost_encoders, pin
-from eegadapt_cli.study.deduplicate import computation, copy_run, copy_stored
-from eegadapt_cli.progress import logger, track
-from eegadapt_cli.store.spec import RunSpec
-from eegadapt_cli.store.records import Run
-from eegadapt_cli.store.runs import DamagedRun, Runs
-from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.training.regimes import REGIMES
 
 

@@ -4,19 +4,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from eegadapt_cli.grouping import grouped
 from eegadapt_cli.datasets.record import Dataset
-from eegadapt_cli.store.windows import dataset_windows
-from eegadapt_cli.study.jobs import Slot
-from eegadapt_cli.study.retention import is_settled, pin
+from eegadapt_cli.grouping import grouped
 from eegadapt_cli.identity import digest
 from eegadapt_cli.model.config import tell_crop
-from eegadapt_cli.training.data import TrainingData
-from eegadapt_cli.windows import Windows
-from eegadapt_cli.store.spec import RunSpec
 from eegadapt_cli.store.records import FORMAT, Run
 from eegadapt_cli.store.runs import Runs
+from eegadapt_cli.store.spec import RunSpec
+from eegadapt_cli.store.windows import dataset_windows
 from eegadapt_cli.store.workspace import Workspace
+from eegadapt_cli.study.jobs import Slot
+from eegadapt_cli.study.retention import is_settled, pin
+from eegadapt_cli.training.data import TrainingData
+from eegadapt_cli.windows import Windows
 
 if TYPE_CHECKING:
     from eegadapt_cli.training.trainer import Trainer

@@ -87,7 +87,9 @@ class TrainingConfig(Hyperparameters):
         try:
             return cls.model_validate(model_defaults(model, regime) | given | names)
         except ValidationError as error:
-            problems = (f"{each['loc'][0]}={each['input']!r}: {each['msg']}" for each in error.errors())
+            problems = (
+                f"{each['loc'][0]}={each['input']!r}: {each['msg']}" for each in error.errors()
+            )
             raise UsageError("\n".join(problems)) from None
 
     @classmethod

@@ -68,3 +68,11 @@ def computing(threads: int | None = None) -> Iterator[None]:
             stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(threads)
         yield
+
+
+def seed_torch(seed: int, device: torch.device) -> None:
+    """Seed the CPU's generator and this device's. `torch.manual_seed` would seed every GPU."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            torch.cuda.manual_seed(seed)

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from eegadapt_cli.progress import Advance
+from eegadapt_cli.training.data import TrainingData
+from eegadapt_cli.training.hardware import seed_torch
 from eegadapt_cli.training.learner import Learner
 from eegadapt_cli.training.optimizer import Optimizer
-from eegadapt_cli.training.data import TrainingData
 from eegadapt_cli.training.resume import Checkpoint
 
 FINAL_LR = 1e-6
@@ -111,7 +112,7 @@ class Loop:
             generators.append(
                 torch.Generator(device).manual_seed(stream(seed, self.stage, epoch, 1))
             )
-        torch.manual_seed(stream(self.seeds[0], self.stage, epoch, 2))  # the encoder's dropout
+        seed_torch(stream(self.seeds[0], self.stage, epoch, 2), device)  # the encoder's dropout
         batches = torch.stack(orders).to(device).split(self.data.batch_size, dim=1)
         total = torch.zeros(len(self.seeds), device=device)
         self.learner.set_training(True)

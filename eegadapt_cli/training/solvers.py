@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from eegadapt_cli.errors import UsageError
 from eegadapt_cli.cache.rows import Rows
+from eegadapt_cli.errors import UsageError
 from eegadapt_cli.evaluation.task import Classification
 from eegadapt_cli.training.data import TrainingData
 

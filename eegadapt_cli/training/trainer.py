@@ -28,7 +28,7 @@ from eegadapt_cli.progress import track
 from eegadapt_cli.training.data import TrainingData
 from eegadapt_cli.training.ensemble import Heads
 from eegadapt_cli.training.features import frozen_features
-from eegadapt_cli.training.hardware import resolve_precision
+from eegadapt_cli.training.hardware import resolve_precision, seed_torch
 from eegadapt_cli.training.learner import Embed, Learner, reader
 from eegadapt_cli.training.loop import Loop, Point, diverged, stream
 from eegadapt_cli.training.regimes import REGIMES, Tuning
@@ -136,9 +136,9 @@ class Trainer:
     def whole_network(self, seed: int, tuning: Tuning, earlier: Learner | None = None) -> Learner:
         """Return one seed's network from the windows on."""
         spatial = earlier.spatial if earlier and earlier.spatial else self._spatial(seed)
-        torch.manual_seed(stream(seed, _ENCODER))
+        seed_torch(stream(seed, _ENCODER), self.device)
         extractor = self._extractor(self.precision == "bf16")
-        torch.manual_seed(stream(seed, _LOW_RANK))
+        seed_torch(stream(seed, _LOW_RANK), self.device)
         extractor.tune(tuning)
 
         def embed(rows: Tensor) -> Tensor:
@@ -167,7 +167,7 @@ class Trainer:
             example = embed(torch.zeros(1, dtype=torch.long, device=self.device))
         heads = []
         for seed in seeds:
-            torch.manual_seed(stream(seed, _HEAD))
+            seed_torch(stream(seed, _HEAD), self.device)
             heads.append(new_head(self.data.model_config, tuple(example.shape[1:])))
         return Heads(heads, example)
 

@@ -22,10 +22,10 @@ from made_caps import (
 
 from eegadapt_cli.adapters.registry import ADAPTERS, Adapter, Recipe
 from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.cache.entries import Cache
 from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.montage.cap import Cap, Channel
 from eegadapt_cli.montage.standard import template
-from eegadapt_cli.cache.entries import Cache
 from eegadapt_cli.store.workspace import Workspace
 
 EVERY = [

@@ -17,10 +17,10 @@ from made_caps import (
 )
 from scipy.integrate import lebedev_rule
 
+from eegadapt_cli.adapters.covariance import Covariance
 from eegadapt_cli.adapters.harmonics import harmonics_at
 from eegadapt_cli.adapters.kriging import Kernel, fit, uncertainty
 from eegadapt_cli.adapters.referencing import recover, wiring
-from eegadapt_cli.adapters.covariance import Covariance
 from eegadapt_cli.adapters.sites import directions
 from eegadapt_cli.backbones.description import TEN_TWENTY
 from eegadapt_cli.montage.cap import Cap

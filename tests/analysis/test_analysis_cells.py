@@ -2,7 +2,6 @@ import pytest
 from made_runs import exact, made, seeds
 
 from eegadapt_cli.analysis import run_rows
-from eegadapt_cli.evaluation import metrics
 from eegadapt_cli.analysis.cells import cells
 from eegadapt_cli.cli.results import print_cells
 

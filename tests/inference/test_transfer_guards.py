@@ -10,10 +10,10 @@ from made_lab import SPLITS, recording, write_lab
 
 import eegadapt_cli
 from eegadapt_cli import UsageError
-from eegadapt_cli.preprocessing.config import Preprocessing
-from eegadapt_cli.store.datasets import load_dataset
 from eegadapt_cli.evaluation.splitters import fold_split
+from eegadapt_cli.preprocessing.config import Preprocessing
 from eegadapt_cli.preprocessing.streaming import open_windows
+from eegadapt_cli.store.datasets import load_dataset
 from eegadapt_cli.store.workspace import Workspace
 
 EIGHT = ["Fp1", "Fp2", "C3", "C4", "P7", "P8", "O1", "O2"]

@@ -4,8 +4,8 @@ import pytest
 import standin
 from made_lab import probabilities, snapshot, stored, write_lab
 
-from eegadapt_cli.study.definition import read_study
 from eegadapt_cli.identity import file_digest
+from eegadapt_cli.study.definition import read_study
 
 STUDY = 'model = ["cbramod", "bendr"]\nadapter = "ssi,omneeg"\nseeds = 3\nlr = [0.001, 0.01]\n'
 

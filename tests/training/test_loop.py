@@ -6,17 +6,17 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from eegadapt_cli.training.problem import Problem
 from made_lab import probabilities, snapshot, stored
 from sklearn import metrics
 
 from eegadapt_cli import load_encoder, progress
+from eegadapt_cli.model.network import Body
 from eegadapt_cli.store.datasets import load_dataset
+from eegadapt_cli.store.encoders import starting_weights
 from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.training import loop, resume
-from eegadapt_cli.store.encoders import starting_weights
 from eegadapt_cli.training.ensemble import Heads
-from eegadapt_cli.model.network import Body
-from eegadapt_cli.training.problem import Problem
 from eegadapt_cli.training.trainer import Trainer
 
 

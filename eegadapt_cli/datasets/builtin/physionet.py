@@ -1,6 +1,5 @@
 """PhysioNet's EEG Motor Movement/Imagery Dataset: its six runs of imagery."""
 
-from importlib.resources import files
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
@@ -10,16 +9,15 @@ from mne.datasets import eegbci
 from eegadapt_cli import progress
 from eegadapt_cli.datasets.builtin.files import Download, find, mne_folder, one_each
 from eegadapt_cli.datasets.builtin.protocol import Protocol, split_at
-from eegadapt_cli.io.source import Listing, Source
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.identity import file_digest
-from eegadapt_cli.store.workspace import Workspace
+from eegadapt_cli.io.mne_private import eegbci_checksums
+from eegadapt_cli.io.source import Listing, Source
 
 URL = "https://physionet.org/files/eegmmidb/1.0.0/"
 PROTOCOL = Protocol(
     "physionet",
     split_at([f"S{number:03d}" for number in range(1, 110)], val=70, test=89),
-    window=3,
     classes=("left", "right", "both fists", "both feet"),
     example="S001/S001R04.edf",
 )
@@ -32,7 +30,7 @@ _IRREGULAR = {"S088", "S092", "S100", "S104"}  # their runs do not all have 15 c
 _CONNECTIONS = 4
 
 
-def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Listing:
+def listing(generated: Path, path: Path | None, subjects: str | None) -> Listing:
     chosen = PROTOCOL.choose(subjects)
     folders = [path or _folder()]
     runs = _runs(chosen)
@@ -53,12 +51,11 @@ def listing(workspace: Workspace, path: Path | None, subjects: str | None) -> Li
     )
 
 
-def fetch(workspace: Workspace, subjects: str | None) -> Download:
+def fetch(generated: Path, subjects: str | None) -> Download:
     runs = _runs(PROTOCOL.choose(subjects))
     folder = _folder()
     # MNE checks what it downloads against this list, but trusts any file that is already there.
-    lines = files("mne").joinpath("data", "eegbci_checksums.txt").read_text().splitlines()
-    checksums = dict(line.split() for line in lines if line.strip())
+    checksums = eegbci_checksums()
     names = {f"{subject}/{name}.edf": (subject, run) for name, (subject, run) in runs.items()}
     pending = []
     with progress.track("Checking physionet", len(names)) as advance:

@@ -21,7 +21,7 @@ from eegadapt_cli.adapters.registry import PAPER_ADAPTERS
 from eegadapt_cli.analysis.cells import Cell
 from eegadapt_cli.analysis.run_scores import AdapterVariant
 from eegadapt_cli.progress import notice
-from eegadapt_cli.report.document import one_line
+from eegadapt_cli.reporting.document import one_line
 
 Palette = dict[AdapterVariant, str]
 

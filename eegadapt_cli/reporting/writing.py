@@ -9,12 +9,12 @@ from eegadapt_cli.analysis.summary import Summary
 from eegadapt_cli.atomic import new_file
 from eegadapt_cli.identity import digest
 from eegadapt_cli.progress import notice, track
-from eegadapt_cli.report.document import Document, Figure, slug
-from eegadapt_cli.report.drawing import saved, styled
-from eegadapt_cli.report.sections import ReportBuilder
-from eegadapt_cli.report.to_html import to_html
-from eegadapt_cli.report.to_latex import to_latex
-from eegadapt_cli.report.to_markdown import to_markdown
+from eegadapt_cli.reporting.document import Document, Figure, slug
+from eegadapt_cli.reporting.drawing import saved, styled
+from eegadapt_cli.reporting.sections import ReportBuilder
+from eegadapt_cli.reporting.to_html import to_html
+from eegadapt_cli.reporting.to_latex import to_latex
+from eegadapt_cli.reporting.to_markdown import to_markdown
 from eegadapt_cli.store.runs import Runs
 
 

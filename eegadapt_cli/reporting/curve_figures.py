@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from eegadapt_cli.analysis.cells import Cell, by_condition
 from eegadapt_cli.analysis.labels import Labels
-from eegadapt_cli.report.drawing import (
+from eegadapt_cli.reporting.drawing import (
     RULE,
     SMALL,
     WIDTH,

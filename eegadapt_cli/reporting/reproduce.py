@@ -4,10 +4,10 @@ import shlex
 from collections.abc import Sequence
 
 from eegadapt_cli.analysis.cells import Cell
-from eegadapt_cli.store.spec import SettingValue
 from eegadapt_cli.analysis.results import Results
 from eegadapt_cli.grouping import grouped
-from eegadapt_cli.report.document import Block, Commands, Part, Table
+from eegadapt_cli.reporting.document import Block, Commands, Part, Table
+from eegadapt_cli.store.spec import SettingValue
 
 
 def reproduction(results: Results, fdr: float) -> list[Block]:

@@ -7,7 +7,16 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from eegadapt_cli.report.drawing import CHARACTER, INK, MUTED, SMALL, WIDTH, sheet, short, wrapped
+from eegadapt_cli.reporting.drawing import (
+    CHARACTER,
+    INK,
+    MUTED,
+    SMALL,
+    WIDTH,
+    sheet,
+    short,
+    wrapped,
+)
 from eegadapt_cli.store.records import Mixing
 
 _TARGETS = ("Fp1", "F8", "C3", "Cz", "T8", "P3", "O2")  # spread over the head

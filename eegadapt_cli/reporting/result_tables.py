@@ -4,24 +4,17 @@ from collections.abc import Collection, Sequence
 
 from eegadapt_cli.analysis import wording
 from eegadapt_cli.analysis.cells import TIE, Cell, best_on_test, by_model
-<<<<<<< HEAD:eegadapt_cli/report/findings.py
-=======
 from eegadapt_cli.analysis.comparisons import Comparison
 from eegadapt_cli.analysis.controls import ControlCheck
->>>>>>> analysis:eegadapt_cli/report/result_tables.py
 from eegadapt_cli.analysis.labels import footnotes, p_text, percent, points, score_text, span
 from eegadapt_cli.analysis.negative_transfer import ProbeSftPair
 from eegadapt_cli.analysis.published import INCOMPARABLE, PAPER, PROTOCOL, published
-<<<<<<< HEAD:eegadapt_cli/report/findings.py
-from eegadapt_cli.analysis.study import Study
-=======
 from eegadapt_cli.analysis.ranks import FriedmanTest
 from eegadapt_cli.analysis.results import Results
 from eegadapt_cli.analysis.subjects import SubjectDifference
 from eegadapt_cli.analysis.summary import CellSummary, Summary
->>>>>>> analysis:eegadapt_cli/report/result_tables.py
 from eegadapt_cli.grouping import grouped
-from eegadapt_cli.report.document import Block, Items, Part, Table, Value
+from eegadapt_cli.reporting.document import Block, Items, Part, Table, Value
 
 Row = dict[str, str | Value]
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from eegadapt_cli.report.document import (
+from eegadapt_cli.reporting.document import (
     Block,
     Commands,
     Document,

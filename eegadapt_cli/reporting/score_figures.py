@@ -13,7 +13,7 @@ from eegadapt_cli.analysis.cells import TIE, Cell, by_condition
 from eegadapt_cli.analysis.negative_transfer import ProbeSftPair
 from eegadapt_cli.analysis.results import Results
 from eegadapt_cli.grouping import grouped
-from eegadapt_cli.report.drawing import (
+from eegadapt_cli.reporting.drawing import (
     CHARACTER,
     INK,
     MUTED,

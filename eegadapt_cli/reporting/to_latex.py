@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from eegadapt_cli.report.document import (
+from eegadapt_cli.reporting.document import (
     Block,
     Commands,
     Document,

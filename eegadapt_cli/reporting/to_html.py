@@ -4,8 +4,8 @@ from base64 import b64encode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from eegadapt_cli.report.document import Document, Figure, slug
-from eegadapt_cli.report.drawing import saved
+from eegadapt_cli.reporting.document import Document, Figure, slug
+from eegadapt_cli.reporting.drawing import saved
 
 
 def to_html(document: Document) -> str:
