@@ -20,9 +20,10 @@ from torch.utils._pytree import tree_map_only
 import eegadapt_cli
 from benchmarks.speed.bench import Bench
 from eegadapt_cli.backbones.registry import PAPER_MODELS
+from eegadapt_cli.evaluation.predictions import probabilities
+from eegadapt_cli.hardware import device_named, resolve_precision
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.workspace import Workspace
-from eegadapt_cli.training.hardware import device_named, resolve_precision
 
 TRAINING = {"regime": "sft", "seeds": 4, "lr": 5e-5, "batch_size": 8, "workers": 1}
 EPOCHS = {"neurogpt": 6}  # the others take 3
@@ -54,7 +55,7 @@ def row(bench: Bench, model: str) -> str:
         found = 100 * np.array([each["balanced_accuracy"] for each in rows])
         scores.append(f"{found.mean():.1f} ± {found.std(ddof=1):.1f}")
         runs = [stored.done(each["run"]) for each in rows]
-        chances.append(np.array([stored.predictions(run)["probabilities"] for run in runs]))
+        chances.append(np.array([probabilities(stored.predictions(run)) for run in runs]))
     by_precision = np.abs(chances[0] - chances[1]).mean()
     by_seed = np.mean([np.abs(one - other) for one, other in combinations(chances[0], 2)])
     return f"| {model} | {' | '.join(scores)} | {by_precision:.4f} | {by_seed:.4f} |"

@@ -16,18 +16,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from eegadapt_cli.adapters.adaptation import Signals, adapt
 from eegadapt_cli.adapters.covariance import Covariance
+from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.adapters.kriging import uncertainty
 from eegadapt_cli.adapters.referencing import recover, wiring
 from eegadapt_cli.adapters.registry import Recipe
 from eegadapt_cli.backbones.description import TEN_TWENTY
 from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.cache.rows import Computed
 from eegadapt_cli.montage.cap import Cap, Channel
 from eegadapt_cli.montage.standard import standard_cap
 from eegadapt_cli.preprocessing.config import Preprocessing
 from eegadapt_cli.preprocessing.streaming import open_windows
 from eegadapt_cli.progress import logger
+from eegadapt_cli.windows import RecordingWindows, Windows
 
 ADAPTERS = ("zero-fill", "omneeg", "harmonic-fit", "ssi", "kriging")
 CAPS = {
@@ -67,8 +69,10 @@ class Person:
     def adapted(self, recipe: Recipe, model: str | None, cap: Cap) -> np.ndarray:
         """Return an adapter's matrix for a part of the cap, as one over the full cap."""
         pick = self.rows(cap.names)
-        signals = Signals("one", cap, lambda: [pick @ self.windows])
-        return adapt(recipe, MODELS[model] if model else None, [signals]).matrices[0] @ pick
+        data = Computed.of(pick @ self.windows)
+        windows = Windows((RecordingWindows("one", cap, data, range(len(self.windows))),), 200)
+        adapter = FittedAdapter.fit(recipe, MODELS[model] if model else None, [cap])
+        return adapter.adapt(windows).matrices[0] @ pick
 
 
 def people(data: Path) -> Iterator[Person]:

@@ -1,15 +1,17 @@
-"""Caps and signals for the adapters' tests."""
+"""Caps and recordings for the adapters' tests."""
 
 from itertools import pairwise
 
 import numpy as np
 
-from eegadapt_cli.adapters.adaptation import Signals, adapt
+from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.adapters.registry import Recipe
 from eegadapt_cli.backbones.description import TEN_TWENTY
 from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.cache.rows import Computed
 from eegadapt_cli.montage.cap import Cap, Channel, canonical
 from eegadapt_cli.montage.standard import standard_cap
+from eegadapt_cli.windows import RecordingWindows, Windows
 
 FULL = " ".join(TEN_TWENTY)
 EIGHT = "Fp1 Fp2 C3 C4 P7 P8 O1 O2"
@@ -65,18 +67,27 @@ def windows_of(cap, seed=0, n=12, times=200):
     return 5e-7 * np.array([gain(channel) for channel in cap.channels]) @ activity
 
 
-def signals_of(cap, windows=None, subject="a", **fields):
+def recording_of(cap, windows=None, subject="a"):
     windows = windows_of(cap) if windows is None else windows
-    return Signals(subject, cap, lambda: [windows], **fields)
+    return RecordingWindows(subject, cap, Computed.of(windows), range(len(windows)), subject)
 
 
-def built(name, signals, model="cbramod", *, reference="average", bridge=False, **options):
-    recipe = Recipe.parse(name, reference=reference, bridge=bridge)
-    return adapt(recipe, MODELS[model] if model else None, signals, **options)
+def fitted(name, caps, model="cbramod", **recipe):
+    return FittedAdapter.fit(Recipe.parse(name, **recipe), MODELS[model] if model else None, caps)
+
+
+def applied(adapter, recordings, cache=None):
+    return adapter.adapt(Windows(tuple(recordings), 200), cache=cache)
+
+
+def built(name, recordings, model="cbramod", *, cache=None, **recipe):
+    """The matrices of an adapter that is fitted on these same recordings."""
+    adapter = fitted(name, [each.cap for each in recordings], model, **recipe)
+    return applied(adapter, recordings, cache)
 
 
 def matrix_of(name, cap, windows=None, model="cbramod", **options):
-    return built(name, [signals_of(cap, windows)], model, **options).matrices[0]
+    return built(name, [recording_of(cap, windows)], model, **options).matrices[0]
 
 
 def relative_error(estimate, truth):

@@ -9,6 +9,7 @@ import mne
 import numpy as np
 
 from eegadapt_cli.backbones.description import TEN_TWENTY
+from eegadapt_cli.evaluation import predictions
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.workspace import Workspace
 
@@ -47,7 +48,9 @@ def stored(workspace):
 def probabilities(workspace, rows):
     """The stored test probabilities of runs, as (runs, windows, classes)."""
     runs = stored(workspace)
-    return np.stack([runs.predictions(runs.done(row["run"]))["probabilities"] for row in rows])
+    return np.stack(
+        [predictions.probabilities(runs.predictions(runs.done(row["run"]))) for row in rows]
+    )
 
 
 def snapshot(folder):

@@ -11,7 +11,6 @@ from statistics import median
 import numpy as np
 import torch
 from braindecode import EEGClassifier
-from eegadapt_cli.training.problem import Problem
 from skorch.callbacks import GradientNormClipping
 from skorch.dataset import Dataset
 from skorch.helper import predefined_split
@@ -20,9 +19,12 @@ from torch import Tensor, nn
 from benchmarks.speed.stock import stock_model
 from eegadapt_cli.backbones.scaling import build_scaling
 from eegadapt_cli.cache.rows import Rows
+from eegadapt_cli.model.network import adapted
 from eegadapt_cli.store.datasets import load_dataset
 from eegadapt_cli.store.spec import RunSpec
 from eegadapt_cli.store.workspace import Workspace
+from eegadapt_cli.study.work import training_data
+from eegadapt_cli.training.data import TrainingData
 
 TRAIN, VAL, TEST = 96, 32, 32
 SECONDS = 12
@@ -48,23 +50,23 @@ class Classifier(nn.Module):
         return self.model(self.layer(x))
 
 
-def model_inputs(problem: Problem) -> tuple[Tensor, np.ndarray]:
+def model_inputs(data: TrainingData) -> tuple[Tensor, np.ndarray]:
     """Return some windows as our encoder gets them, and their labels."""
-    rows = np.random.default_rng(0).permutation(len(problem.labels))[: TRAIN + VAL]
-    blueprint = problem.blueprint
-    windows = torch.from_numpy(Rows(problem.entries).take(rows))[..., : blueprint.n_times]
-    adapted = torch.tensor(problem.adaptation.matrices[0]).float() @ windows
-    scaling = build_scaling(blueprint.scaling, adapted.shape[1])
-    scaling.fit([adapted])
-    return scaling(adapted), problem.labels[rows]
+    rows = np.random.default_rng(0).permutation(len(data.windows))[: TRAIN + VAL]
+    windows = torch.from_numpy(Rows([each.data for each in data.windows.recordings]).take(rows))
+    matrix = torch.tensor(data.adaptation.matrices[0]).float()
+    x = adapted(windows, matrix, data.model_config.n_times)
+    scaling = build_scaling(data.config.scaling, x.shape[1])
+    scaling.fit([x])
+    return scaling(x), data.targets[rows]
 
 
 def main(location: str, model: str, weights: str, adapter: str, regime: str, device: str) -> None:
     workspace = Workspace.at(location)
-    spec = RunSpec(dataset="lab", model=model, adapter="ssi", regime=regime)
-    problem = Problem.build(workspace, load_dataset(workspace, "lab"), spec)
-    x, y = model_inputs(problem)
-    network = stock_model(model, Path(weights), problem.blueprint.target.names, x.shape[-1])
+    spec = RunSpec.resolve(model, "ssi", regime, dataset="lab")
+    data = training_data(workspace, load_dataset(workspace, "lab"), spec)
+    x, y = model_inputs(data)
+    network = stock_model(model, Path(weights), data.adapter.target.names, x.shape[-1])
     layer = nn.Conv1d(x.shape[1], x.shape[1], 1) if adapter == "conv1d" else nn.Identity()
     classifier = EEGClassifier(
         Classifier(layer, network, frozen=regime == "probe"),

@@ -20,10 +20,10 @@ from benchmarks.speed.bench import (
     timed,
 )
 from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.hardware import computing
 from eegadapt_cli.store.datasets import load_dataset
-from eegadapt_cli.store.windows import window_entries
+from eegadapt_cli.store.windows import dataset_windows
 from eegadapt_cli.store.workspace import Workspace
-from eegadapt_cli.training.hardware import computing
 
 HOUR = 3600
 TOLERANCE = 0.02  # relative, for each recording
@@ -47,7 +47,7 @@ def prepare(bench: Bench) -> Iterator[Row]:
 
 def _largest_error(workspace: Workspace, out: Path) -> float:
     dataset, errors = load_dataset(workspace, "lab"), []
-    entries = window_entries(workspace, dataset, 200)
+    entries = [each.data for each in dataset_windows(workspace, dataset, 200).recordings]
     for recording, entry in zip(dataset.recordings, entries, strict=True):
         saved = np.load(out / f"{recording.path.stem}.npz")
         expected = saved["windows"][

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 
 from benchmarks.speed.bench import Bench, Row, baseline, command, duration, timed
-from eegadapt_cli.training.hardware import resolve_precision
+from eegadapt_cli.hardware import resolve_precision
 
 
 class Work(NamedTuple):

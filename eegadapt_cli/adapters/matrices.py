@@ -64,7 +64,7 @@ class MatrixBuilder:
         return nearest(cap, self.training_caps) if self.layer_per_cap else 0
 
     def initial_spread(self) -> np.ndarray | None:
-        """Return the standard deviations (layers, targets, inputs) that learned weights start with."""
+        """Return the standard deviations (layers, targets, inputs) of a learned layer's start."""
         recipe, caps, n_targets = self.recipe, self.training_caps, len(self.target.channels)
         if not recipe.learned:
             return None

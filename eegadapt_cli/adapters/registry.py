@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Final, Literal
 
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.names import Registry, resolve, squash
@@ -79,6 +79,7 @@ PAPER_ADAPTERS = ("native", "conv1d", "ssi", "omneeg", "riemannian")
 
 # What a re-centering step follows when it is named alone.
 DEFAULT_SPATIAL = "ssi"
+DEFAULT_REFERENCE: Final = "average"
 
 
 @dataclass(frozen=True)
@@ -88,11 +89,13 @@ class Recipe:
     spatial: str | None
     recentring: str | None = None
     layer: str | None = None
-    reference: str = "average"
+    reference: str = DEFAULT_REFERENCE
     bridge: bool = False
 
     @classmethod
-    def parse(cls, name: str, *, reference: str = "average", bridge: bool = False) -> "Recipe":
+    def parse(
+        cls, name: str, *, reference: str = DEFAULT_REFERENCE, bridge: bool = False
+    ) -> "Recipe":
         """Read a name such as `ssi`, `kriging+riemannian` or `ssi+conv1d`, in any spelling."""
         parts = name.split("+")
         if len(parts) > 1 and squash(parts[-1]) == "bridge":

@@ -10,7 +10,7 @@ import numpy as np
 from eegadapt_cli.adapters.adaptation import Adaptation
 from eegadapt_cli.adapters.coverage import by_status, coverage
 from eegadapt_cli.adapters.fitted import FittedAdapter
-from eegadapt_cli.adapters.registry import Recipe
+from eegadapt_cli.adapters.registry import DEFAULT_REFERENCE, Recipe
 from eegadapt_cli.atomic import new_file
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.cache.entries import Cache
@@ -59,7 +59,7 @@ def adapt(
     adapter: str,
     *,
     model: str | None = None,
-    reference: str = "average",
+    reference: str | None = None,
     out: str | os.PathLike[str] | None = None,
     workspace: Location = None,
 ) -> AdapterDescription:
@@ -73,7 +73,7 @@ def adapt(
         Its name. A learned adapter gives the fixed part that its training starts from.
     model : str, optional
         Whose electrodes are the target. By default the 19 of the 10-20 system.
-    reference : {"average", "recorded"}
+    reference : {"average", "recorded"}, default "average"
     out : path, optional
         An `.npz` file for the arrays.
     workspace : path, optional
@@ -85,7 +85,7 @@ def adapt(
         A description, with a row per cap under `caps`. Under `arrays` is what `out` stores:
         `matrix` of shape (targets, sources), or (groups, targets, sources), and their names.
     """
-    recipe = Recipe.parse(adapter, reference=reference)
+    recipe = Recipe.parse(adapter, reference=reference or DEFAULT_REFERENCE)
     model = MODELS.resolve(model) if model else None
     backbone = MODELS[model] if model else None
     if out is not None and Path(out).suffix.lower() != ".npz":

@@ -112,8 +112,8 @@ def embed(
         preprocessing = prepared.preprocessing
         windows = dataset_windows(place, prepared, settings.sfreq)
 
-    from eegadapt_cli.model.embedding import feature_model
-    from eegadapt_cli.training.hardware import device_named
+    from eegadapt_cli.hardware import device_named
+    from eegadapt_cli.training.feature_model import feature_model
 
     chosen = device_named(device)
     network = feature_model(settings, weights or DEFAULT_WEIGHTS, preprocessing, windows).to(chosen)

@@ -81,7 +81,7 @@ def predict(
     reader = Reader(montage=montage, channels=channels, unit=unit)
     windows, unlabelled = reader.for_model(found.config, found.recipe, recordings, calibration)
 
-    from eegadapt_cli.training.hardware import device_named
+    from eegadapt_cli.hardware import device_named
 
     model = found.load().to(device_named(device))
     model.card.tell_controls()

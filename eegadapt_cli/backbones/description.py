@@ -1,8 +1,11 @@
 """What a model wants, told without importing torch."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from eegadapt_cli.errors import UsageError
+
+Tuning = Literal["frozen", "all", "lora", "dora"]  # what training changes in an encoder
 
 TEN_TWENTY = tuple("Fp1 Fp2 F7 F3 Fz F4 F8 T7 C3 Cz C4 T8 P7 P3 Pz P4 P8 O1 O2".split())  # noqa: SIM905
 

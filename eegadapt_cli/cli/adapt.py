@@ -1,7 +1,7 @@
 """`eegadapt adapt`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,6 +16,9 @@ from eegadapt_cli.cli.options import (
 )
 from eegadapt_cli.cli.output import print_data, print_table, print_text
 from eegadapt_cli.errors import listed
+
+if TYPE_CHECKING:
+    from eegadapt_cli.api.adapt import AdapterDescription, CapRow
 
 
 def command(
@@ -44,12 +47,12 @@ def command(
         dataset or "",
         adapter or "",
         model=model,
-        reference=reference or "average",
+        reference=reference,
         out=out,
         workspace=workspace,
     )
-    del result["arrays"]
-    if print_data(format, result, result["caps"]):
+    described = {key: value for key, value in result.items() if key != "arrays"}
+    if print_data(format, described, result["caps"]):
         return
     owner = f" for {result['model']}" if result["model"] else ""
     title = (
@@ -62,20 +65,21 @@ def command(
         print_text(f"Wrote {out}: a matrix of {' × '.join(map(str, result['shape']))}.")
 
 
-def _row(cap: dict[str, Any]) -> dict[str, Any]:
-    row = {key: cap[key] for key in ("cap", "channels", "recordings", "rank")}
-    row["gain"] = f"{cap['gain']:.2f}"
-    counts = {status: len(cap[status]) for status in ("measured", "interpolated", "far")}
-    if any(counts.values()):
-        row |= {
-            "measured": counts["measured"],
-            "near": counts["interpolated"],
-            "far": counts["far"],
-        }
+def _row(cap: "CapRow") -> dict[str, object]:
+    row: dict[str, object] = {
+        "cap": cap["cap"],
+        "channels": cap["channels"],
+        "recordings": cap["recordings"],
+        "rank": cap["rank"],
+        "gain": f"{cap['gain']:.2f}",
+    }
+    sites = {"measured": cap["measured"], "near": cap["interpolated"], "far": cap["far"]}
+    if any(sites.values()):
+        row |= {status: len(names) for status, names in sites.items()}
     return row
 
 
-def _notes(result: dict[str, Any]) -> list[str]:
+def _notes(result: "AdapterDescription") -> list[str]:
     notes = ["gain: the most that independent noise on the channels grows at any target."]
     if any("near" in _row(cap) for cap in result["caps"]):
         notes.append("measured, near, far: the targets, by where they lie relative to the cap.")

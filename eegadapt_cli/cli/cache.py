@@ -46,10 +46,10 @@ def command(
     if action is not Action.prune and (kind or older_than):
         raise UsageError(f"--kind and --older-than are for prune. Leave them out of {action}.")
     if action is Action.verify:
-        rows = cache_verify(workspace=workspace)
-        if not print_data(format, rows):
-            print_table([row | {"damaged": len(row["damaged"])} for row in rows])
-        if damaged := [f"{row['kind']}/{name}" for row in rows for name in row["damaged"]]:
+        health = cache_verify(workspace=workspace)
+        if not print_data(format, health):
+            print_table([{**row, "damaged": len(row["damaged"])} for row in health])
+        if damaged := [f"{row['kind']}/{name}" for row in health for name in row["damaged"]]:
             raise EegadaptError(
                 f"Damaged: {listed(damaged)}. Cache entries are rebuilt when next needed. Restore "
                 "a run from a backup, or repeat its `train` command."

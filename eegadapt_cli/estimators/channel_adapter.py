@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from eegadapt_cli.adapters.adaptation import Adaptation
 from eegadapt_cli.adapters.fitted import FittedAdapter
-from eegadapt_cli.adapters.registry import Recipe
+from eegadapt_cli.adapters.registry import DEFAULT_REFERENCE, Recipe
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.cache.rows import Computed
 from eegadapt_cli.errors import UsageError, listed
@@ -24,7 +24,7 @@ from eegadapt_cli.model.network import SpatialFilter, draw_delta
 from eegadapt_cli.montage.positions import load_montage
 from eegadapt_cli.names import split_list
 from eegadapt_cli.preprocessing.epochs import resolve_cap
-from eegadapt_cli.training.config import DEFAULT_ADAPTER, DEFAULT_REFERENCE
+from eegadapt_cli.training.config import DEFAULT_ADAPTER
 from eegadapt_cli.windows import RecordingWindows, Windows
 
 ANY_RATE = 256.0  # Hz; no adapter reads the rate

@@ -11,12 +11,12 @@ from sklearn.utils import Tags
 
 from eegadapt_cli.backbones.registry import POOLS
 from eegadapt_cli.estimators.base import ModelEstimator
-from eegadapt_cli.model.embedding import feature_model
+from eegadapt_cli.hardware import device_named
 from eegadapt_cli.names import resolve
 from eegadapt_cli.preprocessing.config import DEFAULT_BAND
 from eegadapt_cli.preprocessing.options import Frequencies
 from eegadapt_cli.training.config import DEFAULT_ADAPTER, DEFAULT_WEIGHTS, TrainingConfig
-from eegadapt_cli.training.hardware import device_named
+from eegadapt_cli.training.feature_model import feature_model
 from eegadapt_cli.windows import Windows
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import mne
 import numpy as np
@@ -40,7 +41,7 @@ def has_epochs(X: object) -> bool:
 
 
 def epoch_groups(
-    X: object, groups: ArrayLike | None, channels: str | Iterable[str] | None, sfreq: float | None
+    X: Any, groups: ArrayLike | None, channels: str | Iterable[str] | None, sfreq: float | None
 ) -> list[EpochGroup]:
     """Group the epochs by person and cap. People are `groups`, or the metadata's `subject`."""
     if isinstance(X, mne.io.BaseRaw):

@@ -13,10 +13,11 @@ from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from eegadapt_cli.backbones.pretrained import load_pretrained
-from eegadapt_cli.backbones.sources import WeightSource
+from eegadapt_cli.backbones.sources import WeightSource, weights_id
 from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.estimators.base import ModelEstimator
 from eegadapt_cli.evaluation.splitters import Split, validation_rows
+from eegadapt_cli.hardware import computing, device_named
 from eegadapt_cli.model.calibration import tell_recentring_erases
 from eegadapt_cli.model.config import ModelCard, licence_terms, tell_crop
 from eegadapt_cli.model.trained import TrainedModel
@@ -30,7 +31,6 @@ from eegadapt_cli.training.config import (
     TrainingConfig,
 )
 from eegadapt_cli.training.data import TrainingData
-from eegadapt_cli.training.hardware import computing, device_named
 from eegadapt_cli.training.regimes import REGIMES
 from eegadapt_cli.training.trainer import Trainer
 from eegadapt_cli.windows import Windows
@@ -124,9 +124,7 @@ class _Supervised(ModelEstimator):
             model=config.model,
             adapter=config.adapter_label,
             regime=config.regime,
-            weights=f"sha256:{pretrained.sha256}"
-            if pretrained and source.kind != "random"
-            else source.kind,
+            weights=weights_id(config.model, source),
             **licence_terms(config.model, source),
         )
         state = pretrained.state if pretrained else None

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.backbones.checkpoints import State
+from eegadapt_cli.backbones.description import Tuning
 from eegadapt_cli.backbones.heads import MeanOverTokens
 from eegadapt_cli.backbones.registry import MODELS, POOLS
 from eegadapt_cli.errors import EegadaptError, UsageError, listed
@@ -27,7 +28,6 @@ from eegadapt_cli.model.network import (
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.names import resolve
 from eegadapt_cli.progress import track
-from eegadapt_cli.training.regimes import Tuning
 from eegadapt_cli.windows import Windows
 
 

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 
 from eegadapt_cli.adapters.adaptation import Adaptation
 from eegadapt_cli.backbones.checkpoints import State
+from eegadapt_cli.backbones.description import Tuning
 from eegadapt_cli.backbones.heads import build_head
 from eegadapt_cli.backbones.loading import build_encoder
 from eegadapt_cli.backbones.scaling import build_scaling
 from eegadapt_cli.model.config import ModelConfig
-from eegadapt_cli.training.regimes import Tuning
 
 FORWARD_BATCH = 32
 

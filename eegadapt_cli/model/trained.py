@@ -6,19 +6,20 @@ from typing import TYPE_CHECKING, Any
 
 import mne
 import numpy as np
+from torch import Tensor
 
 from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.backbones.checkpoints import State
+from eegadapt_cli.backbones.description import Tuning
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.evaluation.predictions import prediction_table
 from eegadapt_cli.evaluation.task import Classification, Task
+from eegadapt_cli.hardware import device_named
 from eegadapt_cli.model.config import ModelCard, ModelConfig
 from eegadapt_cli.model.inputs import Reader, as_list
 from eegadapt_cli.model.model import Model
 from eegadapt_cli.model.model_file import ModelFile, write_model_file
 from eegadapt_cli.model.network import strip_prefix
-from eegadapt_cli.training.hardware import device_named
-from eegadapt_cli.training.regimes import Tuning
 from eegadapt_cli.windows import Windows
 
 if TYPE_CHECKING:
@@ -97,7 +98,8 @@ class TrainedModel(Model):
             A row per usable window: `recording`, `onset` in seconds, `prediction`, and for
             each class its probability `p(CLASS)`.
         """
-        windows, unlabelled = self._open(X, calibration, described)
+        reader = Reader(**described)
+        windows, unlabelled = reader.for_model(self.config, self.adapter.recipe, X, calibration)
         values = self.values(windows, self.matrices(windows, unlabelled))
         table = prediction_table(windows.table, self.task, values)
         return table.drop(columns=["subject", "session", "target"])
@@ -109,7 +111,7 @@ class TrainedModel(Model):
         -------
         ndarray of shape (windows,)
         """
-        values = self.values(*self._aligned(X, calibration, described))
+        values = self.values(*self._aligned(X, calibration, Reader(**described)))
         if isinstance(self.task, Classification):
             return np.array(self.classes)[values.argmax(1)]
         return values[:, 0]
@@ -123,7 +125,7 @@ class TrainedModel(Model):
         """
         if not isinstance(self.task, Classification):
             raise UsageError("This model predicts a number. Call predict().")
-        return self.values(*self._aligned(X, calibration, described))
+        return self.values(*self._aligned(X, calibration, Reader(**described)))
 
     def embed(
         self, X: Any, *, calibration: Any = None, pool: str = "none", **described: Any
@@ -139,7 +141,9 @@ class TrainedModel(Model):
         -------
         ndarray of shape (windows, features)
         """
-        return np.concatenate(list(self.vectors(*self._aligned(X, calibration, described), pool)))
+        return np.concatenate(
+            list(self.vectors(*self._aligned(X, calibration, Reader(**described)), pool))
+        )
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the whole model as one `.safetensors` file, which `load_model` reads."""
@@ -150,14 +154,9 @@ class TrainedModel(Model):
         weights = {name: value.cpu().numpy() for name, value in self.weights().items()}
         write_model_file(Path(path), self.config, self.card, self.adapter, weights, example)
 
-    def _open(
-        self, X: Any, calibration: Any, described: dict[str, Any]
-    ) -> tuple[Windows, Windows | None]:
-        return Reader(**described).for_model(self.config, self.adapter.recipe, X, calibration)
-
-    def _aligned(self, X: Any, calibration: Any, described: dict[str, Any]) -> tuple[Windows, list]:
+    def _aligned(self, X: Any, calibration: Any, reader: Reader) -> tuple[Windows, list[Tensor]]:
         """Return windows and matrices, unless rows would no longer line up with the epochs."""
-        windows, unlabelled = self._open(X, calibration, described)
+        windows, unlabelled = reader.for_model(self.config, self.adapter.recipe, X, calibration)
         for source, recording in zip(as_list(X), windows.recordings, strict=True):
             epoched = isinstance(source, mne.BaseEpochs | np.ndarray)
             if epoched and (lost := len(source) - len(recording.onsets)):

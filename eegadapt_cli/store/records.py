@@ -30,7 +30,7 @@ class Mixing(Frozen):
 
 
 class Result(Frozen):
-    """What a finished run measured. `test` sums up its predictions, so tables need no other file."""
+    """What a finished run measured. `test` sums up its predictions, for tables of many runs."""
 
     classes: tuple[str, ...]
     test: dict[str, Confusion]  # by subject

@@ -25,8 +25,7 @@ class RunSpec(TrainingConfig):
     weights: WeightSource = WeightSource(kind="hub")
     folds: int | None = None  # subject-wise cross-validation, of which this run tests `fold`
     fold: int | None = None
-    search: SettingValue = str | float | None
-Search = ()  # the candidates that this run is one of
+    search: Search = ()  # the candidates that this run is one of
     code: CodeVersion = ()
 
     @property

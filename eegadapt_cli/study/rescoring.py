@@ -13,6 +13,7 @@ from eegadapt_cli.errors import EegadaptError, UsageError, listed
 from eegadapt_cli.evaluation.predictions import confusions, prediction_table
 from eegadapt_cli.evaluation.splitters import missing_classes
 from eegadapt_cli.grouping import grouped
+from eegadapt_cli.hardware import computing, device_named
 from eegadapt_cli.identity import digest
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.montage.resolve import pick
@@ -23,7 +24,6 @@ from eegadapt_cli.store.records import Run
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.trained import load_run, trained_state
 from eegadapt_cli.store.windows import dataset_windows
-from eegadapt_cli.training.hardware import computing, device_named
 from eegadapt_cli.windows import RecordingWindows, Windows
 
 

@@ -90,7 +90,7 @@ def local_slots(
     resources: Resources, threads: int, n_jobs: int, memory: float, seconds: float
 ) -> list[Slot]:
     """Return a slot per worker, for `n_jobs` that take about `seconds` of one core in all."""
-    from eegadapt_cli.training.hardware import devices_named
+    from eegadapt_cli.hardware import devices_named
 
     devices = devices_named(split_list(resources.device))
     if devices != ["cpu"]:

@@ -85,8 +85,8 @@ def train(
 
 @contextmanager
 def _trainer(workspace: Workspace, dataset: Dataset, run: Run, slot: Slot) -> Iterator["Trainer"]:
+    from eegadapt_cli.hardware import computing, device_named
     from eegadapt_cli.store.encoders import starting_weights
-    from eegadapt_cli.training.hardware import computing, device_named
     from eegadapt_cli.training.trainer import Trainer
 
     with computing(slot.threads):

@@ -23,7 +23,7 @@ _PACKAGE = Path(__file__).parents[1]
 _SOURCES = {
     "adapters": ("adapters/*.py",),
     "backbones": ("backbones/*.py",),
-    "training": ("training/*.py", "evaluation/*.py", "model/network.py"),
+    "training": ("training/*.py", "evaluation/*.py", "model/network.py", "hardware.py"),
 }
 
 

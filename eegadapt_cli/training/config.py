@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationError
 
-from eegadapt_cli.adapters.registry import Recipe
+from eegadapt_cli.adapters.registry import DEFAULT_REFERENCE, Recipe
 from eegadapt_cli.backbones.registry import HEADS, MODELS, resolve_scaling
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.identity import Frozen
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 DEFAULT_ADAPTER = "ssi"
 DEFAULT_REGIME = "probe"
 DEFAULT_WEIGHTS = "hub"
-DEFAULT_REFERENCE: "Reference" = "average"
 DEFAULT_HEAD = "own"
 DEFAULT_CLASS_WEIGHT: "ClassWeight" = "none"
 DEFAULT_BATCH_SIZE = 32

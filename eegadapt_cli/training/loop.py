@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from eegadapt_cli.hardware import seed_torch
 from eegadapt_cli.progress import Advance
 from eegadapt_cli.training.data import TrainingData
-from eegadapt_cli.training.hardware import seed_torch
 from eegadapt_cli.training.learner import Learner
 from eegadapt_cli.training.optimizer import Optimizer
 from eegadapt_cli.training.resume import Checkpoint

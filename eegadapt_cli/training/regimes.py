@@ -1,11 +1,9 @@
 """What is trained, in which order and at what rate. This module does not import torch."""
 
 from dataclasses import dataclass
-from typing import Literal
 
+from eegadapt_cli.backbones.description import Tuning
 from eegadapt_cli.names import Registry
-
-Tuning = Literal["frozen", "all", "lora", "dora"]
 
 
 @dataclass(frozen=True)

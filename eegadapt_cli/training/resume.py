@@ -3,12 +3,19 @@
 import time
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import torch
 
 from eegadapt_cli.atomic import new_file
 from eegadapt_cli.progress import notice
+
+
+class LoopState(TypedDict):
+    curves: list[list[tuple[float, float, float]]]  # of each seed
+    best: dict[str, torch.Tensor]
+    state: dict[str, torch.Tensor]
+    optimizer: list[tuple[torch.Tensor, torch.Tensor, torch.Tensor]]
 
 
 class Checkpoint:
@@ -19,7 +26,7 @@ class Checkpoint:
         self._owner = owner
         self._due = time.monotonic() + 1
 
-    def load(self, device: torch.device) -> dict[str, Any] | None:
+    def load(self, device: torch.device) -> LoopState | None:
         """Return the saved state, or None if training starts from the first epoch."""
         try:
             with self._path.open("rb") as file:
@@ -34,7 +41,7 @@ class Checkpoint:
             return None
         return saved["state"] if saved["owner"] == self._owner else None
 
-    def offer(self, state: dict[str, Any]) -> None:
+    def offer(self, state: LoopState) -> None:
         """Save, unless epochs are so short that saving each would take a twentieth of the time."""
         started = time.monotonic()
         if started >= self._due:

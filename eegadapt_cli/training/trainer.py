@@ -11,10 +11,12 @@ import torch
 from torch import Tensor, nn
 
 from eegadapt_cli.backbones.checkpoints import State
+from eegadapt_cli.backbones.description import Tuning
 from eegadapt_cli.backbones.pretrained import PretrainedWeights
 from eegadapt_cli.backbones.scaling import build_scaling
 from eegadapt_cli.cache.rows import LazyArray, Rows
 from eegadapt_cli.evaluation.task import Regression
+from eegadapt_cli.hardware import resolve_precision, seed_torch
 from eegadapt_cli.model.network import (
     FORWARD_BATCH,
     FeatureExtractor,
@@ -28,10 +30,9 @@ from eegadapt_cli.progress import track
 from eegadapt_cli.training.data import TrainingData
 from eegadapt_cli.training.ensemble import Heads
 from eegadapt_cli.training.features import frozen_features
-from eegadapt_cli.training.hardware import resolve_precision, seed_torch
 from eegadapt_cli.training.learner import Embed, Learner, reader
 from eegadapt_cli.training.loop import Loop, Point, diverged, stream
-from eegadapt_cli.training.regimes import REGIMES, Tuning
+from eegadapt_cli.training.regimes import REGIMES
 from eegadapt_cli.training.resume import Checkpoint
 from eegadapt_cli.training.solvers import SOLVERS
 

@@ -15,8 +15,8 @@ from made_caps import (
     matrix_of,
     numbered,
     on_sphere,
+    recording_of,
     relative_error,
-    signals_of,
     windows_of,
 )
 
@@ -37,7 +37,7 @@ EVERY = [
 
 def model_input(name, cap, windows, **options):
     """What the model gets, with a learned layer somewhere in its training."""
-    result = built(name, [signals_of(cap, windows)], **options)
+    result = built(name, [recording_of(cap, windows)], **options)
     matrix = result.matrices[0]
     if result.basis is not None:
         delta = np.random.default_rng(0).normal(0, 0.1, result.spread.shape)
@@ -84,7 +84,7 @@ def test_any_cap_gives_finite_input_whatever_its_order(seed):
 @pytest.mark.parametrize("chains", [BANANA, "Fpz Cz, Pz Oz", "Fpz Cz"])
 def test_bipolar_caps_are_usable(name, chains):
     cap = bipolar(chains)
-    result = built(name, [signals_of(cap)])
+    result = built(name, [recording_of(cap)])
     if name == "conv1d":
         np.testing.assert_array_equal(result.basis[0], np.eye(len(cap.channels)))
         assert result.spread.all()
@@ -103,8 +103,10 @@ def test_a_cap_of_two_channels_keeps_its_reference(name):
 
 @pytest.mark.parametrize("model", ["cbramod", "eegpt", "luna"])
 def test_adapters_that_give_the_same_input_have_the_same_matrix_and_target(model):
-    signals = [signals_of(cap_of(FULL))]
-    first, *others = (built(n, signals, model) for n in ("ssi", "native", "kriging", "zero-fill"))
+    recordings = [recording_of(cap_of(FULL))]
+    first, *others = (
+        built(n, recordings, model) for n in ("ssi", "native", "kriging", "zero-fill")
+    )
     assert first.target.names == MODELS[model].electrodes
     for other in others:
         assert other.target == first.target
@@ -113,9 +115,9 @@ def test_adapters_that_give_the_same_input_have_the_same_matrix_and_target(model
 
 def test_native_names_what_a_model_cannot_take(caplog):
     cap = Cap(channels=(*cap_of("C3 Cz C4 Iz").channels, Channel(name="X1")))
-    assert built("native", [signals_of(cap)], "eegpt").target.names == ("C3", "Cz", "C4")
+    assert built("native", [recording_of(cap)], "eegpt").target.names == ("C3", "Cz", "C4")
     assert "out Iz, X1: EEGPT does not know" in caplog.text
-    assert built("native", [signals_of(cap)], "luna").target.names == ("C3", "Cz", "C4", "Iz")
+    assert built("native", [recording_of(cap)], "luna").target.names == ("C3", "Cz", "C4", "Iz")
     assert "out X1: LUNA needs one position" in caplog.text
     with pytest.raises(UsageError, match=r"none for X1\. Give positions with --montage"):
         matrix_of("ssi", cap)
@@ -134,11 +136,11 @@ def test_native_names_what_a_model_cannot_take(caplog):
 )
 def test_what_cannot_run_is_refused_with_what_can(name, model, caps, message):
     with pytest.raises(UsageError, match=message):
-        built(name, [signals_of(cap) for cap in caps], model)
+        built(name, [recording_of(cap) for cap in caps], model)
 
 
 def test_conv1d_starts_from_matching_names_with_noise_elsewhere():
-    result = built("conv1d", [signals_of(cap_of(EIGHT))], "bendr", reference="recorded")
+    result = built("conv1d", [recording_of(cap_of(EIGHT))], "bendr", reference="recorded")
     for name, row, spread in zip(
         result.target.names, result.matrices[0], result.spread[0], strict=True
     ):
@@ -149,8 +151,8 @@ def test_conv1d_starts_from_matching_names_with_noise_elsewhere():
 def test_no_recording_meets_an_untrained_layer():
     nine = cap_of(EIGHT + " Cz")
     caps = [cap_of(FULL), cap_of(EIGHT), cap_of(FULL, bad="Cz"), nine]
-    signals = [signals_of(cap, train=cap != nine) for cap in caps]
-    result = built("conv1d", signals, "bendr")
+    recordings = [recording_of(cap, train=cap != nine) for cap in caps]
+    result = built("conv1d", recordings, "bendr")
     assert result.home == tuple(caps[:2])
     assert result.layer[result.group].tolist() == [0, 1, 0, 1]
     assert not result.spread[1, :, 8:].any()
@@ -161,31 +163,31 @@ def test_no_recording_meets_an_untrained_layer():
 
 
 def test_a_run_keeps_its_target_on_another_cap():
-    trained = built("native", [signals_of(cap_of(CENTRAL))], "luna")
-    new = built("native", [signals_of(cap_of(FULL))], "luna", home=trained.home)
+    trained = built("native", [recording_of(cap_of(CENTRAL))], "luna")
+    new = built("native", [recording_of(cap_of(FULL))], "luna", home=trained.home)
     assert new.target == trained.target
     truth = trained.matrices[0] @ windows_of(cap_of(CENTRAL))
     assert relative_error(new.matrices[0] @ windows_of(cap_of(FULL)), truth) < 0.35
 
 
 def test_a_bipolar_run_gets_exact_pairs_from_a_referential_recording():
-    new = built("conv1d", [signals_of(cap_of(FULL))], home=(bipolar(BANANA),))
+    new = built("conv1d", [recording_of(cap_of(FULL))], home=(bipolar(BANANA),))
     assert (
         relative_error(new.basis[0] @ windows_of(cap_of(FULL)), windows_of(bipolar(BANANA))) < 1e-9
     )
 
 
 def test_without_positions_a_bad_channel_is_zero_and_another_cap_is_refused(caplog):
-    result = built("conv1d", [signals_of(numbered(6)), signals_of(numbered(6, bad=[2]))])
+    result = built("conv1d", [recording_of(numbered(6)), recording_of(numbered(6, bad=[2]))])
     assert result.basis[1].any(axis=1).tolist() == [True, True, False, True, True, True]
     assert "set to zero, not interpolated: Ch2" in caplog.text
     with pytest.raises(UsageError, match=r"Ch4, Ch5.*--montage"):
-        built("conv1d", [signals_of(numbered(4))], home=result.home)
+        built("conv1d", [recording_of(numbered(4))], home=result.home)
 
 
 def test_a_channel_that_training_never_saw_stays_out_at_test_time(caplog):
-    signals = [signals_of(numbered(6, bad=[2])), signals_of(numbered(6), train=False)]
-    result = built("conv1d", signals)
+    recordings = [recording_of(numbered(6, bad=[2])), recording_of(numbered(6), train=False)]
+    result = built("conv1d", recordings)
     np.testing.assert_allclose(result.basis[1, :, 2], 0, atol=1e-15)
     assert "leaves out Ch2: not in the training cap" in caplog.text
 
@@ -193,32 +195,34 @@ def test_a_channel_that_training_never_saw_stays_out_at_test_time(caplog):
 def test_digitised_copies_of_a_net_are_one_cap_but_other_nets_with_its_names_are_not():
     points = np.array([channel.position for channel in cap_of(FULL).channels])
     jittered = points + np.random.default_rng(0).normal(0, 0.003, points.shape)
-    signals = [signals_of(on_sphere(each)) for each in (points, jittered, points[::-1])]
-    result = built("conv1d", signals)
+    recordings = [recording_of(on_sphere(each)) for each in (points, jittered, points[::-1])]
+    result = built("conv1d", recordings)
     assert result.layer[result.group].tolist() == [0, 0, 1]
 
 
 @pytest.mark.parametrize(("name", "width"), [("ssi", 19), ("omneeg", 25), ("riemannian", 19)])
 def test_a_bridge_is_one_shared_layer_that_starts_as_the_fixed_matrix(name, width):
-    signals = [signals_of(cap_of(EIGHT)), signals_of(cap_of(CENTRAL), subject="b")]
-    result = built(name, signals, "bendr", bridge=True)
-    assert (result.matrices == built(name, signals, "bendr").matrices).all()
+    recordings = [recording_of(cap_of(EIGHT)), recording_of(cap_of(CENTRAL), subject="b")]
+    result = built(name, recordings, "bendr", bridge=True)
+    assert (result.matrices == built(name, recordings, "bendr").matrices).all()
     assert result.spread.shape == (1, 19, width)
     assert not result.spread.any()
 
 
 def test_fits_are_cached_by_what_they_depend_on(tmp_path):
     cache, cap, reads = Cache(Workspace.at(tmp_path).cache, "matrices"), cap_of(EIGHT), []
-    signals = replace(signals_of(cap), blocks=lambda: reads.append(1) or [windows_of(cap)], key="k")
-    first = built("riemannian", [signals], cache=cache)
-    again = built("riemannian+conv1d", [replace(signals, subject="renamed")], cache=cache)
+    recordings = replace(
+        recording_of(cap), blocks=lambda: reads.append(1) or [windows_of(cap)], key="k"
+    )
+    first = built("riemannian", [recordings], cache=cache)
+    again = built("riemannian+conv1d", [replace(recordings, subject="renamed")], cache=cache)
     assert len(reads) == 1
     assert (first.matrices == again.matrices).all()
-    built("riemannian", [replace(signals, key="other")], cache=cache)
-    built("riemannian", [replace(signals, key=None)], cache=cache)
-    built("riemannian", [signals], cache=cache, reference="recorded")
-    built("riemannian", [signals], "bendr", cache=cache)
-    built("euclidean", [signals], cache=cache)
+    built("riemannian", [replace(recordings, key="other")], cache=cache)
+    built("riemannian", [replace(recordings, key=None)], cache=cache)
+    built("riemannian", [recordings], cache=cache, reference="recorded")
+    built("riemannian", [recordings], "bendr", cache=cache)
+    built("euclidean", [recordings], cache=cache)
     assert (len(reads), len(cache.paths())) == (6, 5)
 
 

@@ -1,7 +1,16 @@
 import mne
 import numpy as np
 import pytest
-from made_caps import EIGHT, FULL, built, cap_of, matrix_of, relative_error, signals_of, windows_of
+from made_caps import (
+    EIGHT,
+    FULL,
+    built,
+    cap_of,
+    matrix_of,
+    recording_of,
+    relative_error,
+    windows_of,
+)
 from pyriemann.geometry.base import invsqrtm
 from pyriemann.geometry.covariance import covariances
 from pyriemann.geometry.mean import mean_euclid, mean_riemann
@@ -32,8 +41,8 @@ def test_the_geometric_mean_of_real_recentred_covariances_is_the_identity(data, 
 def test_one_whitening_per_person_across_caps_and_bad_channels_as_pyriemann_gives(name, mean):
     caps = [cap_of(FULL), cap_of(FULL, bad="C3"), cap_of(EIGHT)]
     windows = [windows_of(cap, seed) * (1 + seed) for seed, cap in enumerate(caps)]
-    signals = [*map(signals_of, caps, windows), signals_of(caps[0], subject="b")]
-    result = built(name, [signals[0], signals[3], *signals[1:3]])
+    recordings = [*map(recording_of, caps, windows), recording_of(caps[0], subject="b")]
+    result = built(name, [recordings[0], recordings[3], *recordings[1:3]])
     splines = [matrix_of("ssi", cap) for cap in caps]
     pooled = np.concatenate([matrix @ each for matrix, each in zip(splines, windows, strict=True)])
     white = AMPLITUDE * invsqrtm(mean(covariances(pooled, "lwf")))
@@ -65,7 +74,7 @@ def test_an_empty_direction_is_not_amplified(name):
 def test_a_person_without_signal_is_named():
     cap = cap_of(FULL)
     with pytest.raises(EegadaptError, match="Subject S7 cannot be re-centred"):
-        built("riemannian", [signals_of(cap, np.zeros((3, 19, 100)), "S7")])
+        built("riemannian", [recording_of(cap, np.zeros((3, 19, 100)), "S7")])
 
 
 def test_covariances_past_the_memory_budget_give_the_same_matrix(monkeypatch):

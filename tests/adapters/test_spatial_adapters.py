@@ -11,8 +11,8 @@ from made_caps import (
     cap_of,
     matrix_of,
     on_sphere,
+    recording_of,
     relative_error,
-    signals_of,
     windows_of,
 )
 from scipy.integrate import lebedev_rule
@@ -81,7 +81,7 @@ def test_omneeg_finds_a_known_field_at_any_channel_count(count):
         return 2 * z + 3 * x * y
 
     cap = on_sphere(0.09 * spiral(count))
-    result = built("omneeg", [signals_of(cap)], None)
+    result = built("omneeg", [recording_of(cap)], None)
     expected = dict.fromkeys(result.target.names, 0.0)
     expected |= {"Y(1,0)": 2 * (4 * np.pi / 3) ** 0.5, "Y(2,-2)": 3 * (4 * np.pi / 15) ** 0.5}
     values = field(spiral(count))

@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional as F
 
 from eegadapt_cli.backbones import layers
-from eegadapt_cli.training.hardware import resolve_precision
+from eegadapt_cli.hardware import resolve_precision
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")

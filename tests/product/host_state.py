@@ -72,7 +72,7 @@ def difference(before, after):
 
 def use_encoders():
     import eegadapt_cli
-    from eegadapt_cli.training.hardware import computing
+    from eegadapt_cli.hardware import computing
 
     for model in "luna", "eegnet":
         encoder = eegadapt_cli.load_encoder(model, weights="random", n_times=80)

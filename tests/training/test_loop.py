@@ -6,15 +6,15 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from eegadapt_cli.training.problem import Problem
 from made_lab import probabilities, snapshot, stored
 from sklearn import metrics
 
 from eegadapt_cli import load_encoder, progress
-from eegadapt_cli.model.network import Body
+from eegadapt_cli.model.network import FeatureExtractor
 from eegadapt_cli.store.datasets import load_dataset
 from eegadapt_cli.store.encoders import starting_weights
 from eegadapt_cli.store.workspace import Workspace
+from eegadapt_cli.study.work import training_data
 from eegadapt_cli.training import loop, resume
 from eegadapt_cli.training.ensemble import Heads
 from eegadapt_cli.training.trainer import Trainer
@@ -22,16 +22,16 @@ from eegadapt_cli.training.trainer import Trainer
 
 def trainer_of(workspace, row):
     place, run = Workspace.at(workspace), stored(workspace).done(row["run"])
-    problem = Problem.build(place, load_dataset(place, run.spec.dataset), run.spec)
-    return Trainer(problem, starting_weights(place, run), torch.device("cpu"))
+    data = training_data(place, load_dataset(place, run.spec.dataset), run.spec)
+    return Trainer(data, starting_weights(place, run), torch.device("cpu"))
 
 
-def plain_probe(problem, seed, epochs, batch_size):
+def plain_probe(data, seed, epochs, batch_size):
     """One seed as anyone would write it: the encoder runs on every batch."""
     encoder = load_encoder("cbramod", weights="random", n_times=400)
-    windows = np.concatenate([entry.read() for entry in problem.entries])
-    x = torch.tensor(problem.adaptation.matrices[0] @ windows * 1e6 / 100).float()
-    y, rows = torch.tensor(problem.labels), problem.rows
+    windows = np.concatenate([each.data.read() for each in data.windows.recordings])
+    x = torch.tensor(data.adaptation.matrices[0] @ windows * 1e6 / 100).float()
+    y, rows = torch.tensor(data.targets), data.split._asdict()
     torch.manual_seed(loop.stream(seed, 0))
     head = torch.nn.Linear(19 * 2 * 200, 2)
     optimizer = torch.optim.AdamW(head.parameters(), weight_decay=0.01)
@@ -63,18 +63,20 @@ def plain_probe(problem, seed, epochs, batch_size):
 
 def test_the_fast_probe_equals_the_plain_loop(ready):
     rows = ready.train("--model cbramod --adapter omneeg --seeds 3 --epochs 4 --batch-size 10")
-    problem, fast = (
-        trainer_of(ready.workspace, rows[0]).problem,
+    data, fast = (
+        trainer_of(ready.workspace, rows[0]).data,
         probabilities(ready.workspace, rows),
     )
     for seed in (0, 2):
-        np.testing.assert_allclose(fast[seed], plain_probe(problem, seed, 4, 10), atol=1e-4)
+        np.testing.assert_allclose(fast[seed], plain_probe(data, seed, 4, 10), atol=1e-4)
     assert np.abs(fast[0] - fast[2]).max() > 1e-2
 
 
 def test_the_encoder_sees_each_window_once_and_a_repeat_writes_nothing(ready, monkeypatch):
-    seen, forward = [], Body.forward
-    monkeypatch.setattr(Body, "forward", lambda body, x: seen.append(len(x)) or forward(body, x))
+    seen, forward = [], FeatureExtractor.forward
+    monkeypatch.setattr(
+        FeatureExtractor, "forward", lambda own, x, m: seen.append(len(x)) or forward(own, x, m)
+    )
     rows = ready.train("--model bendr --seeds 3")
     ready.train("--model bendr --seeds 5 --regime probe,ridge --epochs 3")
     assert sum(seen) == 48
@@ -87,7 +89,7 @@ def test_scores_are_scikit_learns_on_the_stored_predictions(ready):
     [row] = ready.train("--model eegnet")
     runs = stored(ready.workspace)
     kept = runs.predictions(runs.done(row["run"]))
-    truth, guess = kept["label"], kept["probabilities"].argmax(1)
+    truth, guess = kept["target"], kept["prediction"]
     assert row["balanced_accuracy"] == pytest.approx(metrics.balanced_accuracy_score(truth, guess))
     assert set(kept["subject"]) == {"p3"}
     assert sorted(set(kept["onset"])) == [0, 2, 4, 6, 8, 10]
@@ -115,13 +117,13 @@ def test_a_probe_leaves_the_encoder_bit_identical_and_trains_the_matrix(ready, t
     [row] = ready.train("--model neurogpt-encoder --adapter conv1d --epochs 1")
     trainer = trainer_of(ready.workspace, row)
     learner = trainer.whole_network(0, "frozen")
-    delta = learner.mixer.delta.detach().clone()
+    delta = learner.spatial.delta.detach().clone()
     checkpoint = resume.Checkpoint(tmp_path / "state", "")
-    loop.Loop(learner, trainer.problem, [0], 0, 1e-2).run(checkpoint, lambda amount: None)
-    state = learner.body.encoder.state_dict()
+    loop.Loop(learner, trainer.data, [0], 0, 1e-2).run(checkpoint, lambda amount: None)
+    state = learner.extractor.encoder.state_dict()
     assert any("running_mean" in name for name in state)
-    assert all(torch.equal(state[name], value) for name, value in trainer.start.state.items())
-    assert not torch.equal(learner.mixer.delta, delta)
+    assert all(torch.equal(state[name], value) for name, value in trainer.pretrained.state.items())
+    assert not torch.equal(learner.spatial.delta, delta)
 
 
 @pytest.mark.parametrize("options", ["cbramod --regime probe,ridge", "bendr", "tangent,eegnet"])
@@ -182,7 +184,7 @@ def test_a_heads_dropout_keeps_its_rate_and_its_mean():
     head = torch.nn.Sequential(torch.nn.Linear(1, 999), torch.nn.Dropout(0.3)).eval()
     heads, x = Heads([head, head], torch.ones(1, 1)), torch.ones(2, 200, 1)
     generators = [torch.Generator().manual_seed(seed) for seed in (0, 1)]
-    ratio = (heads.train_logits(x, generators) / heads.logits(x[0])).detach()
+    ratio = (heads.train_outputs(x, generators) / heads.outputs(x[0])).detach()
     assert float((ratio == 0).float().mean()) == pytest.approx(0.3, abs=0.005)
     assert float(ratio.mean()) == pytest.approx(1, abs=0.005)
     assert not torch.equal(ratio[0], ratio[1])

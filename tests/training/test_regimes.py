@@ -90,11 +90,9 @@ def test_class_weights_follow_the_training_split(cli, tmp_path):
     manifest.write_text("\n".join(lines))
     cli("prepare", "lab", "--manifest", manifest, "--window", 2)
     rows = cli.train("--model bendr --class-weight balanced,none")
-    problem = trainer_of(cli.workspace, rows[0]).problem
-    assert dict(zip(problem.dataset.classes, problem.class_weights, strict=True)) == {
-        "closed": 0.75,
-        "open": 1.5,
-    }
+    data = trainer_of(cli.workspace, rows[0]).data
+    weights = set(zip(data.windows.table["target"], data.weights, strict=True))
+    assert weights == {("closed", 0.75), ("open", 1.5)}
     assert not np.allclose(*probabilities(cli.workspace, rows))
 
 

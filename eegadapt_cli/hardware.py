@@ -7,7 +7,6 @@ from typing import Literal
 import torch
 
 from eegadapt_cli.errors import UsageError
-from eegadapt_cli.training.config import Precision
 
 
 def device_named(name: str) -> torch.device:
@@ -37,7 +36,7 @@ def devices_named(names: list[str]) -> list[str]:
 
 
 def resolve_precision(
-    wanted: Precision, device: torch.device, *, backward: bool
+    wanted: Literal["auto", "fp32", "bf16"], device: torch.device, *, backward: bool
 ) -> Literal["fp32", "bf16"]:
     """Return the precision to compute in.
 
