@@ -94,7 +94,7 @@ def people(data: Path) -> Iterator[Person]:
             open_windows(data / name, Preprocessing(window=2, band=(0.5, 45)), 128)
             for name in names
         ]
-        windows = np.concatenate([block for stream in streams for block in stream.blocks()])
+        windows = np.concatenate([block for stream in streams for block in stream.data.blocks()])
         windows = windows - windows.mean(axis=2, keepdims=True, dtype=float)
         covariance = (windows @ windows.mT).mean(axis=0) / windows.shape[2]
         yield Person(group, streams[0].cap, windows, covariance)

@@ -1,4 +1,4 @@
-"""Caps and recordings for the adapters' tests."""
+"""Caps and signals for the adapters' tests."""
 
 from itertools import pairwise
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -226,17 +227,21 @@ class FittedAdapter:
 
     def _check_matrix(self, step: str) -> np.ndarray:
         """Apply one step to a fixed signal. The spatial one has a channel to interpolate."""
+        if step == "recentring":
+            return self._whitener([(_fixed_signal(self.target), np.eye(len(self.target.channels)))])
         cap = self.builder.training_caps[0]
-        if step == "recentring":
-            cap = self.target
-        elif len(cap.channels) > 3 and all(map(is_located, cap.channels)):
-            cap = cap.with_bad(cap.names[len(cap.names) // 2 :][:1])
-        size = len(cap.channels)
-        # The one generator of NumPy whose stream is guaranteed never to change.
-        noise = np.random.RandomState(0).normal(0, 1e-5, (3, size, 64)).cumsum(axis=1)
-        signal = RecordingWindows("check", cap, Computed.of(noise), range(len(noise)))
-        if step == "recentring":
-            return self._whitener([(signal, np.eye(size))])
-        spatial = self.builder.spatial(cap, lambda: mean_covariances([signal]))
+        if len(cap.channels) > 3 and all(map(is_located, cap.channels)):
+            with suppress(Exception):  # a plug-in may need every channel
+                return self._spatial_check(cap.with_bad([cap.names[len(cap.names) // 2]]))
+        return self._spatial_check(cap)
+
+    def _spatial_check(self, cap: Cap) -> np.ndarray:
+        spatial = self.builder.spatial(cap, lambda: mean_covariances([_fixed_signal(cap)]))
         inputs = self.builder.layer_input(cap)
         return spatial if inputs is None else np.concatenate([spatial, inputs])
+
+
+def _fixed_signal(cap: Cap) -> RecordingWindows:
+    # The one generator of NumPy whose stream is guaranteed never to change.
+    noise = np.random.RandomState(0).normal(0, 1e-5, (3, len(cap.channels), 64)).cumsum(axis=1)
+    return RecordingWindows("check", cap, Computed.of(noise), range(len(noise)))

@@ -40,9 +40,11 @@ def whitener(
                 spool.write(shrunk.tobytes())
                 shapes.append(shrunk.shape)
         if not total.any():
+            first = recordings[0][0]
+            whose = f"Subject {first.subject}" if first.subject else first.name
             raise EegadaptError(
-                f"{recordings[0][0].name} cannot be re-centred: all channels carry "
-                "the same signal or none. Check the recordings with `eegadapt inspect`."
+                f"{whose} cannot be re-centred: all channels carry the same signal or none. "
+                "Check the recordings with `eegadapt inspect`."
             )
 
         def covariances() -> Iterator[np.ndarray]:

@@ -1,5 +1,6 @@
 """What the estimators share: reading `X`, and knowing whose windows it holds."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
@@ -14,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from eegadapt_cli.adapters.fitted import FittedAdapter
-from eegadapt_cli.errors import UsageError
+from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.estimators.epochs import EpochGroup, epoch_groups, has_epochs, window_rows
 from eegadapt_cli.model.calibration import check_calibration_cap
 from eegadapt_cli.model.coverage import check_coverage
@@ -133,6 +134,9 @@ def _preprocessed(groups: list[EpochGroup], preprocessing: Preprocessing, rate: 
                 f"The windows of {group.name} last {group.seconds:g} s, and the first ones given "
                 f"to fit {preprocessing.window:g} s. Crop them all to one length."
             )
-        made = epochs_recording(group.data, group.info, preprocessing, rate, name=group.name)
+        try:
+            made = epochs_recording(group.data, group.info, preprocessing, rate, name=group.name)
+        except EegadaptError as error:  # to scikit-learn, unusable input is a ValueError
+            raise UsageError(re.sub(r"--unit (\w+)", r'unit="\1"', str(error))) from None
         recordings.append(replace(made, subject=group.subject))
     return Windows(tuple(recordings), rate)

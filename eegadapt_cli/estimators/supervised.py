@@ -12,6 +12,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from eegadapt_cli.adapters.registry import Recipe
 from eegadapt_cli.backbones.pretrained import load_pretrained
 from eegadapt_cli.backbones.sources import WeightSource, weights_id
 from eegadapt_cli.errors import EegadaptError, UsageError
@@ -28,6 +29,7 @@ from eegadapt_cli.training.config import (
     DEFAULT_ADAPTER,
     DEFAULT_REGIME,
     DEFAULT_WEIGHTS,
+    DESCENT_ONLY,
     TrainingConfig,
 )
 from eegadapt_cli.training.data import TrainingData
@@ -43,7 +45,7 @@ class _Supervised(ModelEstimator):
         self,
         model: str = "cbramod",
         adapter: str = DEFAULT_ADAPTER,
-        regime: str = DEFAULT_REGIME,
+        regime: str | None = None,
         *,
         weights: str | PathLike[str] = DEFAULT_WEIGHTS,
         channels: str | Iterable[str] | None = None,
@@ -101,7 +103,8 @@ class _Supervised(ModelEstimator):
         validation: ArrayLike | None,
     ) -> None:
         names = set(TrainingConfig.model_fields) - {"sfreq"}  # ours is the rate of `X`
-        config = TrainingConfig.resolve(**{name: getattr(self, name) for name in names})
+        given = {name: getattr(self, name) for name in names}
+        config = TrainingConfig.resolve(**given | {"regime": self.regime or self._default_regime()})
         regime, device = REGIMES[config.regime], device_named(self.device)
         windows, rows, preprocessing = self._training_windows(X, groups, config.sfreq)
         if reason := config.refusal(windows.caps):
@@ -130,6 +133,9 @@ class _Supervised(ModelEstimator):
         state = pretrained.state if pretrained else None
         model = TrainedModel(data.model_config, data.adapter, state, fit.state, regime.tuning, card)
         self.model_, self.validation_score_ = model.to(device), fit.val_score
+
+    def _default_regime(self) -> str:
+        return DEFAULT_REGIME
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
@@ -196,7 +202,7 @@ class Classifier(ClassifierMixin, _Supervised):
         A foundation model, "eegnet" or "tangent".
     adapter : str
         Any adapter, such as "ssi", "kriging" or "conv1d".
-    regime : {"probe", "sft", "lp-ft", "lora", "dora", "ridge"}
+    regime : {"probe", "sft", "lp-ft", "lora", "dora", "ridge"}, default "probe"
         What is trained. "eegnet" and "tangent" have their own.
     weights : {"hub", "random"} or path
         The released checkpoint, the untrained control, or a checkpoint file.
@@ -296,7 +302,9 @@ precision : optional
 class Regressor(RegressorMixin, _Supervised):
     """A model that predicts a number, trained by its squared error.
 
-    The parameters are those of `Classifier`, but for `class_weight`. "tangent" has a ridge head.
+    The parameters are those of `Classifier`, but for `class_weight`. The default regime is
+    "ridge", or "probe" with a learned adapter or a setting of gradient descent, such as `lr`.
+    "tangent" has a ridge head.
 
     Attributes
     ----------
@@ -321,6 +329,12 @@ class Regressor(RegressorMixin, _Supervised):
         numbers = check_array(_vector(y), dtype=float, ensure_2d=False, input_name="y")
         self._train(X, numbers, None, groups, validation)
         return self
+
+    def _default_regime(self) -> str:
+        """On wide features and few windows, a probe's squared error can exceed the mean's."""
+        learned = Recipe.parse(self.adapter, bridge=bool(self.bridge)).learned
+        descends = any(getattr(self, name) is not None for name in DESCENT_ONLY)
+        return DEFAULT_REGIME if learned or descends else "ridge"
 
     def predict(
         self, X: Any, groups: ArrayLike | None = None, calibration: Any = None

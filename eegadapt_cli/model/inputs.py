@@ -46,7 +46,7 @@ class Reader:
                 channels=channels,
             )
             name = str(source) if isinstance(source, str | PathLike) else opened.name
-            recordings.append(replace(opened, name=name, subject=f"recording {number}"))
+            recordings.append(replace(opened, name=name, subject=f"{number + 1} ({name})"))
         if not recordings:
             raise UsageError("Give at least one recording.")
         return Windows(tuple(recordings), sfreq)

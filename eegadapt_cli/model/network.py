@@ -13,6 +13,7 @@ from eegadapt_cli.backbones.description import Tuning
 from eegadapt_cli.backbones.heads import build_head
 from eegadapt_cli.backbones.loading import build_encoder
 from eegadapt_cli.backbones.scaling import build_scaling
+from eegadapt_cli.evaluation.task import Regression
 from eegadapt_cli.model.config import ModelConfig
 
 FORWARD_BATCH = 32
@@ -139,7 +140,12 @@ def new_head(config: ModelConfig, feature_shape: tuple[int, ...]) -> nn.Module:
     """Return a head in eval mode, drawn from torch's global generator."""
     if config.task is None:
         return nn.Identity()
-    return build_head(config.model, config.head, feature_shape, config.task.n_outputs).eval()
+    head = build_head(config.model, config.head, feature_shape, config.task.n_outputs)
+    if isinstance(config.task, Regression) and isinstance(head, nn.Sequential):
+        # It starts at the mean. Training seldom removes a random start's error over wide features.
+        for parameter in head[-1].parameters():
+            nn.init.zeros_(parameter)
+    return head.eval()
 
 
 def add_prefix(prefix: str, state: State) -> State:

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,9 +10,11 @@ from made_caps import (
     CENTRAL,
     EIGHT,
     FULL,
+    applied,
     bipolar,
     built,
     cap_of,
+    fitted,
     matrix_of,
     numbered,
     on_sphere,
@@ -26,7 +29,6 @@ from eegadapt_cli.cache.entries import Cache
 from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.montage.cap import Cap, Channel
 from eegadapt_cli.montage.standard import template
-from eegadapt_cli.store.workspace import Workspace
 
 EVERY = [
     *("native", "conv1d", "ssi", "omneeg", "riemannian", "kriging", "harmonic-fit", "euclidean"),
@@ -40,8 +42,8 @@ def model_input(name, cap, windows, **options):
     result = built(name, [recording_of(cap, windows)], **options)
     matrix = result.matrices[0]
     if result.basis is not None:
-        delta = np.random.default_rng(0).normal(0, 0.1, result.spread.shape)
-        matrix = matrix + delta[result.layer[0]] @ result.basis[0]
+        delta = np.random.default_rng(0).normal(0, 0.1, (len(matrix), len(result.basis[0])))
+        matrix = matrix + delta @ result.basis[0]
     return matrix @ windows
 
 
@@ -87,7 +89,7 @@ def test_bipolar_caps_are_usable(name, chains):
     result = built(name, [recording_of(cap)])
     if name == "conv1d":
         np.testing.assert_array_equal(result.basis[0], np.eye(len(cap.channels)))
-        assert result.spread.all()
+        assert fitted(name, [cap]).builder.initial_spread().all()
     else:
         independent = np.linalg.matrix_rank(windows_of(cap)[0])
         assert (
@@ -103,21 +105,24 @@ def test_a_cap_of_two_channels_keeps_its_reference(name):
 
 @pytest.mark.parametrize("model", ["cbramod", "eegpt", "luna"])
 def test_adapters_that_give_the_same_input_have_the_same_matrix_and_target(model):
-    recordings = [recording_of(cap_of(FULL))]
     first, *others = (
-        built(n, recordings, model) for n in ("ssi", "native", "kriging", "zero-fill")
+        fitted(name, [cap_of(FULL)], model) for name in ("ssi", "native", "kriging", "zero-fill")
     )
     assert first.target.names == MODELS[model].electrodes
+    recordings = [recording_of(cap_of(FULL))]
     for other in others:
         assert other.target == first.target
-        assert (other.matrices.round(9) == first.matrices.round(9)).all()
+        matrices = [applied(each, recordings).matrices.round(9) for each in (first, other)]
+        np.testing.assert_array_equal(*matrices)
 
 
 def test_native_names_what_a_model_cannot_take(caplog):
     cap = Cap(channels=(*cap_of("C3 Cz C4 Iz").channels, Channel(name="X1")))
-    assert built("native", [recording_of(cap)], "eegpt").target.names == ("C3", "Cz", "C4")
+    assert fitted("native", [cap], "eegpt").target.names == ("C3", "Cz", "C4")
+    built("native", [recording_of(cap)], "eegpt")
     assert "out Iz, X1: EEGPT does not know" in caplog.text
-    assert built("native", [recording_of(cap)], "luna").target.names == ("C3", "Cz", "C4", "Iz")
+    assert fitted("native", [cap], "luna").target.names == ("C3", "Cz", "C4", "Iz")
+    built("native", [recording_of(cap)], "luna")
     assert "out X1: LUNA needs one position" in caplog.text
     with pytest.raises(UsageError, match=r"none for X1\. Give positions with --montage"):
         matrix_of("ssi", cap)
@@ -140,9 +145,10 @@ def test_what_cannot_run_is_refused_with_what_can(name, model, caps, message):
 
 
 def test_conv1d_starts_from_matching_names_with_noise_elsewhere():
-    result = built("conv1d", [recording_of(cap_of(EIGHT))], "bendr", reference="recorded")
+    adapter = fitted("conv1d", [cap_of(EIGHT)], "bendr", reference="recorded")
+    matrix = applied(adapter, [recording_of(cap_of(EIGHT))]).matrices[0]
     for name, row, spread in zip(
-        result.target.names, result.matrices[0], result.spread[0], strict=True
+        adapter.target.names, matrix, adapter.builder.initial_spread()[0], strict=True
     ):
         assert row.tolist() == [name == source for source in cap_of(EIGHT).names]
         assert (spread > 0).all() == (name not in EIGHT.split())
@@ -151,11 +157,11 @@ def test_conv1d_starts_from_matching_names_with_noise_elsewhere():
 def test_no_recording_meets_an_untrained_layer():
     nine = cap_of(EIGHT + " Cz")
     caps = [cap_of(FULL), cap_of(EIGHT), cap_of(FULL, bad="Cz"), nine]
-    recordings = [recording_of(cap, train=cap != nine) for cap in caps]
-    result = built("conv1d", recordings, "bendr")
-    assert result.home == tuple(caps[:2])
+    adapter = fitted("conv1d", caps[:3], "bendr")
+    result = applied(adapter, map(recording_of, caps))
+    assert adapter.builder.training_caps == tuple(caps[:2])
     assert result.layer[result.group].tolist() == [0, 1, 0, 1]
-    assert not result.spread[1, :, 8:].any()
+    assert not adapter.builder.initial_spread()[1, :, 8:].any()
     repaired = result.basis[result.group[2], :, :18] @ windows_of(caps[2])
     np.testing.assert_allclose(
         repaired, matrix_of("ssi", caps[2], model=None) @ windows_of(caps[2]), atol=1e-15
@@ -163,15 +169,14 @@ def test_no_recording_meets_an_untrained_layer():
 
 
 def test_a_run_keeps_its_target_on_another_cap():
-    trained = built("native", [recording_of(cap_of(CENTRAL))], "luna")
-    new = built("native", [recording_of(cap_of(FULL))], "luna", home=trained.home)
-    assert new.target == trained.target
+    adapter = fitted("native", [cap_of(CENTRAL)], "luna")
+    trained, new = (applied(adapter, [recording_of(cap_of(names))]) for names in (CENTRAL, FULL))
     truth = trained.matrices[0] @ windows_of(cap_of(CENTRAL))
     assert relative_error(new.matrices[0] @ windows_of(cap_of(FULL)), truth) < 0.35
 
 
 def test_a_bipolar_run_gets_exact_pairs_from_a_referential_recording():
-    new = built("conv1d", [recording_of(cap_of(FULL))], home=(bipolar(BANANA),))
+    new = applied(fitted("conv1d", [bipolar(BANANA)]), [recording_of(cap_of(FULL))])
     assert (
         relative_error(new.basis[0] @ windows_of(cap_of(FULL)), windows_of(bipolar(BANANA))) < 1e-9
     )
@@ -182,12 +187,12 @@ def test_without_positions_a_bad_channel_is_zero_and_another_cap_is_refused(capl
     assert result.basis[1].any(axis=1).tolist() == [True, True, False, True, True, True]
     assert "set to zero, not interpolated: Ch2" in caplog.text
     with pytest.raises(UsageError, match=r"Ch4, Ch5.*--montage"):
-        built("conv1d", [recording_of(numbered(4))], home=result.home)
+        applied(fitted("conv1d", [numbered(6)]), [recording_of(numbered(4))])
 
 
 def test_a_channel_that_training_never_saw_stays_out_at_test_time(caplog):
-    recordings = [recording_of(numbered(6, bad=[2])), recording_of(numbered(6), train=False)]
-    result = built("conv1d", recordings)
+    caps = [numbered(6, bad=[2]), numbered(6)]
+    result = applied(fitted("conv1d", caps[:1]), map(recording_of, caps))
     np.testing.assert_allclose(result.basis[1, :, 2], 0, atol=1e-15)
     assert "leaves out Ch2: not in the training cap" in caplog.text
 
@@ -205,37 +210,38 @@ def test_a_bridge_is_one_shared_layer_that_starts_as_the_fixed_matrix(name, widt
     recordings = [recording_of(cap_of(EIGHT)), recording_of(cap_of(CENTRAL), subject="b")]
     result = built(name, recordings, "bendr", bridge=True)
     assert (result.matrices == built(name, recordings, "bendr").matrices).all()
-    assert result.spread.shape == (1, 19, width)
-    assert not result.spread.any()
+    adapter = fitted(name, [each.cap for each in recordings], "bendr", bridge=True)
+    np.testing.assert_array_equal(adapter.builder.initial_spread(), np.zeros((1, 19, width)))
 
 
 def test_fits_are_cached_by_what_they_depend_on(tmp_path):
-    cache, cap, reads = Cache(Workspace.at(tmp_path).cache, "matrices"), cap_of(EIGHT), []
-    recordings = replace(
-        recording_of(cap), blocks=lambda: reads.append(1) or [windows_of(cap)], key="k"
-    )
-    first = built("riemannian", [recordings], cache=cache)
-    again = built("riemannian+conv1d", [replace(recordings, subject="renamed")], cache=cache)
+    cache, cap, reads = Cache(tmp_path, "matrices"), cap_of(EIGHT), []
+
+    def fit(name, key="k", version=1, subject="a", model="cbramod", **recipe):
+        data = SimpleNamespace(key=key, blocks=lambda: reads.append(1) or [windows_of(cap)])
+        recording = replace(recording_of(cap, subject=subject), data=data)
+        return built(name, [recording], model, cache=(cache, version), **recipe).matrices
+
+    assert (fit("riemannian") == fit("riemannian+conv1d", subject="renamed")).all()
     assert len(reads) == 1
-    assert (first.matrices == again.matrices).all()
-    built("riemannian", [replace(recordings, key="other")], cache=cache)
-    built("riemannian", [replace(recordings, key=None)], cache=cache)
-    built("riemannian", [recordings], cache=cache, reference="recorded")
-    built("riemannian", [recordings], "bendr", cache=cache)
-    built("euclidean", [recordings], cache=cache)
-    assert (len(reads), len(cache.paths())) == (6, 5)
+    fit("riemannian", key="other")
+    fit("riemannian", key=None)
+    fit("riemannian", version=2)
+    fit("riemannian", reference="recorded")
+    fit("riemannian", model="bendr")
+    fit("euclidean")
+    assert (len(reads), len(cache.paths())) == (7, 6)
 
 
 def test_a_new_adapter_is_one_function_and_one_line(tmp_path, monkeypatch):
     source = tmp_path / "lab_adapter.py"
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setitem(ADAPTERS._entries, "lab", Adapter("ours", "lab_adapter:first"))
-    cache = Cache(Workspace.at(tmp_path).cache, "matrices")
 
     def run(body):
         source.write_text(f"import numpy as np\ndef first(source, target):\n    return {body}\n")
         sys.modules.pop("lab_adapter", None)
-        return matrix_of("lab", cap_of(EIGHT), cache=cache, reference="recorded")
+        return matrix_of("lab", cap_of(EIGHT), reference="recorded")
 
     assert run("np.eye(19, 8)")[0, 0] == 1
     assert run("2 * np.eye(19, 8)")[0, 0] == 2

@@ -9,6 +9,7 @@ from made_caps import (
     bipolar,
     built,
     cap_of,
+    fitted,
     matrix_of,
     on_sphere,
     recording_of,
@@ -82,7 +83,7 @@ def test_omneeg_finds_a_known_field_at_any_channel_count(count):
 
     cap = on_sphere(0.09 * spiral(count))
     result = built("omneeg", [recording_of(cap)], None)
-    expected = dict.fromkeys(result.target.names, 0.0)
+    expected = dict.fromkeys(fitted("omneeg", [cap], None).target.names, 0.0)
     expected |= {"Y(1,0)": 2 * (4 * np.pi / 3) ** 0.5, "Y(2,-2)": 3 * (4 * np.pi / 15) ** 0.5}
     values = field(spiral(count))
     np.testing.assert_allclose(result.matrices[0] @ values, list(expected.values()), atol=0.05)

@@ -46,7 +46,7 @@ def test_predict_repeats_the_test_predictions_without_cache_or_dataset(ready, la
     runs, files = stored(ready.workspace), held_out(lab)
     kept = runs.predictions(runs.done(row["run"]))
     rows = ready.json("predict", row["run"], files[0], *calibration(files))
-    expected = kept["probabilities"][kept["recording"] == files[0].name]
+    expected = kept.loc[kept["recording"] == files[0].name, ["p(closed)", "p(open)"]]
     np.testing.assert_allclose(table(rows), expected, atol=1e-4)
     assert [row["onset"] for row in rows] == [0, 2, 4, 6, 8, 10]
     assert all(row["label"] == max(p := row["probabilities"], key=p.get) for row in rows)

@@ -10,7 +10,6 @@ from made_lab import SPLITS, recording, write_lab
 
 import eegadapt_cli
 from eegadapt_cli import UsageError
-from eegadapt_cli.evaluation.splitters import fold_split
 from eegadapt_cli.preprocessing.config import Preprocessing
 from eegadapt_cli.preprocessing.streaming import open_windows
 from eegadapt_cli.store.datasets import load_dataset
@@ -117,7 +116,7 @@ def test_export_leaves_out_a_channel_that_was_always_flat(cli, tmp_path):
     stream = open_windows(flat(9, "closed"), Preprocessing(window=2), about["sfreq"])
     assert about["channels"] == list(stream.cap.names) and "O1" not in about["channels"]
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
-    [found] = session.run(None, {"windows": np.concatenate(list(stream.blocks()))})
+    [found] = session.run(None, {"windows": np.concatenate(list(stream.data.blocks()))})
     np.testing.assert_allclose(found[:, 0], chances("bendr", flat(9, "closed")), atol=1e-4)
 
 
@@ -145,7 +144,7 @@ def test_subjects_that_share_a_recording_share_their_folds(cli):
         "lab", [*rows, (rows[0][0], "p1", "open", "train"), (rows[2][0], "p4", "open", "train")]
     )
     dataset = load_dataset(Workspace(cli.workspace), "lab")
-    splits = [fold_split(dataset, 3, fold) for fold in range(3)]
+    splits = [dataset.splitter(3).assign(dataset.subject_classes, fold) for fold in range(3)]
     assert all(split["p0"] == split["p1"] == split["p4"] for split in splits)
     tested = sorted(name for split in splits for name in split if split[name] == "test")
     assert tested == [f"p{person}" for person in range(8)]

@@ -91,6 +91,16 @@ def calls(eeg, folder):
     yield "predict()", lambda: eeg.predict("eegnet", recording, **at)
     yield "report()", lambda: eeg.report(folder / "report.html", **at)
     yield "export()", lambda: eeg.export("eegnet", folder / "model.onnx", **at)
+    file, untrained = folder / "model.safetensors", {"model": "bendr", "weights": "random"}
+    yield "export() of a model file", lambda: eeg.export("eegnet", file, **at)
+    yield "load_model()", lambda: eeg.load_model(file).predict(recording)
+    yield "embed()", lambda: eeg.embed(recording, out=folder / "features.npz", **untrained)
+    raw = mne.io.read_raw(recording, verbose="error")
+    epochs, y = mne.make_fixed_length_epochs(raw, 2, verbose="error"), [0, 1] * 3
+    yield "ChannelAdapter", lambda: eeg.ChannelAdapter("conv1d").fit_transform(epochs)
+    yield "Embedder", lambda: eeg.Embedder(**untrained).fit_transform(epochs)
+    yield "Classifier", lambda: eeg.Classifier("eegnet", epochs=1).fit(epochs, y).predict(epochs)
+    yield "Regressor", lambda: eeg.Regressor("tangent").fit(epochs, y).predict(epochs)
 
 
 def steps():

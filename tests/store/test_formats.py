@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from made_lab import recording, stored
+from made_lab import recording, snapshot, stored
 
 import eegadapt_cli
+from eegadapt_cli.adapters import splines
 from eegadapt_cli.store.datasets import load_dataset
 from eegadapt_cli.store.records import FORMAT
 from eegadapt_cli.store.workspace import Workspace
@@ -41,3 +42,40 @@ def test_a_stored_workspace_opens_whole_and_predicts_as_it_did(cli, tmp_path, ve
     assert load_dataset(Workspace(cli.workspace), "lab", data_id).n_windows == 48
     assert len(cli.json("stats")["cells"]) == len(expected)
     assert "Left out" not in cli("report", "--out", tmp_path / "report.html").stderr
+
+
+def test_opening_format_1_writes_nothing_so_a_kill_can_lose_nothing(cli, tmp_path):
+    shutil.copytree(Path(__file__).with_name("format-1"), cli.workspace)
+    before = snapshot(cli.workspace)
+    for run, values in observed(cli.workspace).items():
+        cli("export", run, "--out", file := tmp_path / "model.safetensors")
+        files = [recording(7, label, seconds=6) for label in ("open", "closed")]
+        found = eegadapt_cli.load_model(file).predict_proba(files, calibration=files)[:, 0]
+        np.testing.assert_allclose(found, values[1:7], atol=1e-5)
+    assert snapshot(cli.workspace) == before
+
+
+def test_a_study_of_format_1_goes_on_without_repeating_a_run(cli):
+    shutil.copytree(Path(__file__).with_name("format-1"), cli.workspace)
+    options = "--model eegnet --adapter conv1d --lr 0.01 --epochs 6 --batch-size 8"
+    assert [row["run"] for row in cli.train(options)] == [
+        row["run"] for row in cli.json("eval", "--model", "eegnet")
+    ]
+    [cell] = cli.train(f"{options} --seeds 3 --dry-run")
+    assert (cell["done"], cell["runs"]) == (1, 3)
+
+
+def test_format_1_refuses_an_adapter_that_has_changed(cli, monkeypatch):
+    shutil.copytree(Path(__file__).with_name("format-1"), cli.workspace)
+    real = splines.ssi
+    monkeypatch.setattr(splines, "ssi", lambda source, target: real(source, target)[::-1])
+    with pytest.raises(eegadapt_cli.EegadaptError, match="no longer computes"):
+        eegadapt_cli.predict("sft", recording(7, "open"), workspace=cli.workspace)
+
+
+def test_a_stored_model_file_predicts_as_it_did():
+    folder = Path(__file__).with_name("format-2")
+    model = eegadapt_cli.load_model(folder / "model.safetensors")
+    files = [recording(7, label, seconds=6) for label in ("open", "closed")]
+    expected = json.loads((folder / "expected.json").read_text())[model.card.run]
+    np.testing.assert_allclose(model.predict_proba(files)[:, 0], expected[1:7], atol=1e-3)

@@ -153,7 +153,7 @@ def test_adapters_with_the_same_input_are_computed_once(ready, monkeypatch):
 
     trained, fits = [], Trainer.fits
     monkeypatch.setattr(
-        Trainer, "fits", lambda self, runs: trained.extend(runs) or fits(self, runs)
+        Trainer, "fits", lambda self, seeds, at: trained.extend(seeds) or fits(self, seeds, at)
     )
     rows = ready.train("--model cbramod --adapter native,ssi,omneeg --seeds 2")
     rows += ready.train("--model cbramod --adapter zero-fill --seeds 2")

@@ -72,6 +72,32 @@ def test_the_fast_probe_equals_the_plain_loop(ready):
     assert np.abs(fast[0] - fast[2]).max() > 1e-2
 
 
+@pytest.mark.parametrize("model", ["bendr", "cbramod", "luna", "neurogpt-encoder", "eegnet"])
+def test_a_step_of_fine_tuning_goes_against_plain_autograds_gradient(ready, model, monkeypatch):
+    options = "--adapter conv1d --regime sft --epochs 1 --precision fp32 --weight-decay 0"
+    [row] = ready.train(f"--model {model} {options}")
+    trainer = trainer_of(ready.workspace, row)
+    data, learner = trainer.data, trainer.whole_network(0, "all")
+    monkeypatch.setattr(learner, "set_training", lambda mode: None)  # no dropout
+    extractor, rows = copy.deepcopy(learner.extractor), data.split.train
+    windows = np.concatenate([each.data.read() for each in data.windows.recordings])[rows]
+    matrix = learner.spatial.matrix(0).detach()
+    features = extractor.encoder(
+        extractor.scaling((matrix @ torch.tensor(windows))[..., : extractor.n_times])
+    )
+    outputs = learner.heads.outputs(features)[0]
+    loss = torch.nn.functional.cross_entropy(outputs, torch.tensor(data.targets[rows]))
+    before = {name: p for name, p in extractor.encoder.named_parameters() if p.requires_grad}
+    gradients = torch.autograd.grad(loss, list(before.values()), materialize_grads=True)
+    monkeypatch.setattr(learner.heads, "train_outputs", lambda x, _: learner.heads.outputs(x[0]))
+    loop.Loop(learner, data, [0], 0, 1e-6).run(None, lambda amount: None)
+    after = dict(learner.extractor.encoder.named_parameters())
+    step = torch.cat([(after[name] - value).flatten() for name, value in before.items()])
+    gradient = torch.cat([each.flatten() for each in gradients])
+    clear = gradient.abs() > 1e-2 * gradient.abs().max()
+    assert (step[clear].sign() == -gradient[clear].sign()).all()  # as Adam's first step is
+
+
 def test_the_encoder_sees_each_window_once_and_a_repeat_writes_nothing(ready, monkeypatch):
     seen, forward = [], FeatureExtractor.forward
     monkeypatch.setattr(

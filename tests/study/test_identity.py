@@ -1,0 +1,122 @@
+"""A run is named by its resolved settings and its code, and keeps its own matrices."""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from made_lab import recording
+
+import eegadapt_cli
+from eegadapt_cli import EegadaptError
+from eegadapt_cli.adapters import splines
+from eegadapt_cli.adapters.registry import ADAPTERS, Adapter
+from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.training import code_version
+from eegadapt_cli.training.regimes import REGIMES, Regime, Stage
+
+EIGHT = ("Fp1", "Fp2", "C3", "C4", "P7", "P8", "O1", "O2")
+QUICK = "--model neurogpt-encoder"
+
+
+@pytest.fixture
+def edit(monkeypatch):
+    """Sets what the source of a part hashes to, as an edit would."""
+
+    def forget():
+        code_version.code_version.cache_clear()
+        code_version.built_in_versions.cache_clear()
+
+    def change(part):
+        real = code_version.source_digest
+        monkeypatch.setattr(
+            code_version, "source_digest", lambda p: "edited" if p == part else real(p)
+        )
+        forget()
+
+    forget()
+    yield change
+    forget()
+
+
+def closed(run, workspace=None, **cap):
+    rows = eegadapt_cli.predict(run, recording(7, "closed", **cap), workspace=workspace)
+    return [row["probabilities"]["closed"] for row in rows]
+
+
+@pytest.mark.parametrize("part", ["adapters", "backbones", "training"])
+def test_each_parts_version_is_confirmed_for_its_source(part):
+    assert dict(code_version.built_in_versions())[part] != code_version.source_digest(part), (
+        f'In training/code_version.toml, set source = "{code_version.source_digest(part)}" for '
+        f"{part}. Raise its version too, unless it computes the same numbers as before."
+    )
+
+
+def test_a_default_that_is_typed_out_is_the_same_run(ready):
+    typed = "--lr 0.0005 --sfreq 250 --scaling zscore --batch-size 32 --head own --patience 10"
+    assert ready.train(QUICK) == ready.train(f"{QUICK} {typed}")
+
+
+def test_a_changed_default_gives_a_new_run(ready, monkeypatch):
+    runs = ready.train(QUICK)
+    monkeypatch.setitem(REGIMES._built_in, "probe", Regime((Stage("frozen", 1e-2),)))
+    runs += ready.train(QUICK)
+    changed = replace(MODELS["neurogpt-encoder"], scaling="minmax")
+    monkeypatch.setitem(MODELS._built_in, "neurogpt-encoder", changed)
+    runs += ready.train(QUICK)
+    assert len({row["run"] for row in runs}) == len(ready.json("eval")) == 3
+
+
+@pytest.mark.parametrize("part", ["adapters", "backbones", "training"])
+def test_changed_code_gives_a_new_run_that_is_never_pooled_with_the_old(ready, edit, part):
+    [old] = ready.train(QUICK)
+    edit(part)
+    [new] = ready.train(QUICK)
+    assert new["run"] != old["run"]
+    assert {row["run"]: "code" in row["settings"] for row in ready.json("eval")} == {
+        old["run"]: True,
+        new["run"]: False,
+    }
+    assert len(ready.json("stats")["cells"]) == 2
+    assert (
+        ready.json("export", "probe", "--out", ready.workspace / "m.safetensors")["run"]
+        == new["run"]
+    )
+
+
+def test_an_edited_adapter_changes_no_stored_model(ready, tmp_path, monkeypatch):
+    [row], file = ready.train("--model tangent"), tmp_path / "model.safetensors"
+    ready("export", "tangent", "--out", file)
+    before, real = closed(file), splines.ssi
+    closed(file, channels=EIGHT)
+    monkeypatch.setattr(splines, "ssi", lambda source, target: real(source, target)[::-1])
+    assert closed(file) == closed(row["run"], ready.workspace) == before
+    with pytest.raises(EegadaptError, match="no longer computes"):
+        closed(file, channels=EIGHT)
+
+
+def test_a_copied_run_keeps_its_own_adapter(ready, tmp_path):
+    together = ready.train("--model tangent --adapter ssi,zero-fill")
+    assert len({row["input_id"] for row in together}) == 1
+    found = [closed(row["run"], ready.workspace, channels=EIGHT) for row in together]
+    (ready.workspace / "runs").rename(tmp_path / "aside")
+    [alone] = ready.train("--model tangent --adapter zero-fill")
+    assert closed(alone["run"], ready.workspace, channels=EIGHT) == found[1]
+    assert not np.allclose(*found, atol=1e-4)
+
+
+def test_a_plug_in_is_versioned_by_its_source(ready, edit, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(ADAPTERS._entries, "mine", Adapter("mine", "my_adapter:matrix"))
+
+    def trained(body):
+        source = f"import numpy as np\ndef matrix(source, target):\n    return {body}\n"
+        (tmp_path / "my_adapter.py").write_text(source)
+        sys.modules.pop("my_adapter", None)
+        code_version.code_version.cache_clear()
+        return ready.train("--model tangent --adapter mine")[0]["run"]
+
+    first = trained("np.eye(19, len(source.channels))")
+    before = closed(first, ready.workspace)
+    assert trained("np.tri(19, len(source.channels)) / 2") != first
+    assert closed(first, ready.workspace) == before
