@@ -215,6 +215,8 @@ class TestExamples:
 
     def test_the_python_page(self, after_tutorial):
         names = executed("python.md")
+        assert len(names["scores"]) == 3 and names["output"].shape == (32, 8, 376)
+        assert len(names["table"]) == len(names["features"]) == 2
         assert [run["status"] for run in names["runs"]] == ["done"] * 12
         assert [trial["onset"] for trial in names["trials"]] == [0, 4]
 
