@@ -18,6 +18,7 @@ PARTS = {
     "learned": training.learned,
     "prepare": data.prepare,
     "predict": data.predict,
+    "embed": data.embed,
     "startup": footprint.startup,
     "memory": footprint.memory,
     "faced": footprint.faced,

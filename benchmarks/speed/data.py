@@ -1,4 +1,4 @@
-"""`prepare` against a plain MNE script, and `predict` against its encoder alone."""
+"""`prepare` against a plain MNE script, and `predict` and `embed` against the encoder alone."""
 
 import shutil
 import time
@@ -72,6 +72,26 @@ def predict(bench: Bench) -> Iterator[Row]:
         shutil.rmtree(workspace)
         for way, ours in seconds.items():
             work = f"`predict`, one hour: {model}, {way}"
+            yield Row(work, duration(ours), duration(alone), f"{ours / alone:.2f}", "at most 1.25")
+
+
+def embed(bench: Bench) -> Iterator[Row]:
+    hour, out = bench.recording(HOUR), bench.folder / "features.npz"
+    for model in bench.models:
+        weights = bench.weights(model)
+        alone = _encoder_seconds(model, weights, HOUR // WINDOW)
+        options = f"embed --model {model} --window {WINDOW} --device cpu --weights"
+        seconds = {
+            "command": timed(*command(options, bench.folder, weights, hour, "--out", out))[0]
+        }
+        if alone < 60:
+            began = time.perf_counter()
+            eegadapt_cli.embed(
+                hour, model=model, weights=weights, window=WINDOW, out=out, device="cpu"
+            )
+            seconds["Python"] = time.perf_counter() - began
+        for way, ours in seconds.items():
+            work = f"`embed`, one hour: {model}, {way}"
             yield Row(work, duration(ours), duration(alone), f"{ours / alone:.2f}", "at most 1.25")
 
 

@@ -87,8 +87,8 @@ def _read_tensors(path: Path, ignored: tuple[str, ...]) -> State:
             return {key: tensors.get_tensor(key) for key in keys if not _starts(ignored, key)}
     except UnpicklingError as error:
         raise EegadaptError(
-            f"{path} is damaged, or holds more than tensors and would have to run code to load. "
-            f"{_FIX}"
+            f"{path} is damaged, or holds more than tensors and would have to run code to load, or "
+            f"has the format from before torch 1.6, which the newest torch refuses. {_FIX}"
         ) from error
     except Exception as error:  # a damaged archive fails in many ways
         cause = str(error).partition("\n")[0].partition(". ")[0] or "it ends early"

@@ -1,8 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics as sk
 
 from eegadapt_cli.evaluation import metrics
+from eegadapt_cli.evaluation.predictions import confusions, prediction_table
+from eegadapt_cli.evaluation.task import Classification
 
 
 @pytest.fixture(params=range(8))
@@ -23,10 +26,10 @@ def test_metrics_equal_scikit_learn(windows):
 
 
 def test_stored_confusions_equal_scikit_learn(windows):
-    from eegadapt_cli.store.save_run import confusions
-
     labels, predicted = windows
-    counts = confusions(np.zeros(60, int), labels, np.eye(5)[predicted])["0"]
+    task = Classification(classes=tuple("edcba"))
+    rows = pd.DataFrame({"subject": "one", "target": np.array(task.classes)[labels]})
+    counts = confusions(prediction_table(rows, task, np.eye(5)[predicted]))["one"]
     assert (counts == sk.confusion_matrix(labels, predicted, labels=range(5))).all()
 
 

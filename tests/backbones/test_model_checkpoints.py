@@ -1,5 +1,7 @@
 """A checkpoint loads completely or is refused, and inputs that cannot be right are refused too."""
 
+from pickle import UnpicklingError
+
 import numpy as np
 import pytest
 import torch
@@ -82,6 +84,14 @@ def test_loading_executes_no_code(tmp_path):
     assert not (tmp_path / "made").exists()
 
 
+def torch_reads(path):
+    """torch 2.14 loads its oldest format safely, and 2.16 refuses it."""
+    try:
+        return bool(torch.load(path, weights_only=True))
+    except UnpicklingError:
+        return False
+
+
 @pytest.mark.parametrize("zipped", [True, False])
 def test_bendrs_older_nested_file_gives_the_same_weights(released, tmp_path, zipped):
     inner = {key.removeprefix("encoder."): value for key, value in load_file(released).items()}
@@ -90,6 +100,9 @@ def test_bendrs_older_nested_file_gives_the_same_weights(released, tmp_path, zip
         "contextualizer_state_dict": {"norm.bias": torch.ones(3)},
     }
     torch.save(nested, tmp_path / "old.pt", _use_new_zipfile_serialization=zipped)
+    if not zipped and not torch_reads(tmp_path / "old.pt"):
+        assert "before torch 1.6" in refusal(tmp_path / "old.pt")
+        return
     torch.testing.assert_close(
         read_checkpoint("bendr", tmp_path / "old.pt"),
         read_checkpoint("bendr", released),
