@@ -1,6 +1,6 @@
 """Windows of EEG, wherever they come from: the cache, a file, MNE `Epochs` or an array."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -88,7 +88,3 @@ class Windows:
     def with_recordings(self, recordings: Iterable[RecordingWindows]) -> "Windows":
         """Return other recordings of the same rate and classes."""
         return replace(self, recordings=tuple(recordings))
-
-    def where(self, keep: Callable[[RecordingWindows], bool]) -> "Windows":
-        """Return the recordings for which `keep` is true."""
-        return self.with_recordings(filter(keep, self.recordings))

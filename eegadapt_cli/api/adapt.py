@@ -16,11 +16,11 @@ from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.cache.entries import Cache
 from eegadapt_cli.datasets.record import Dataset
 from eegadapt_cli.errors import UsageError
+from eegadapt_cli.model.code_version import code_version
 from eegadapt_cli.montage.cap import Cap, canonical
 from eegadapt_cli.store.preparing import DEFAULT_RATE, ensure_dataset
 from eegadapt_cli.store.windows import dataset_windows
 from eegadapt_cli.store.workspace import Location, Workspace
-from eegadapt_cli.training.code_version import code_version
 from eegadapt_cli.windows import Windows
 
 

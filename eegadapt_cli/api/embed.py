@@ -10,7 +10,7 @@ import numpy as np
 from eegadapt_cli.backbones.registry import MODELS, POOLS
 from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.io.feature_files import check_feature_file, write_features
-from eegadapt_cli.model.inputs import Reader, as_list
+from eegadapt_cli.model.inputs import Reader, as_list, check_one_person_each
 from eegadapt_cli.names import resolve
 from eegadapt_cli.preprocessing.options import Frequencies, preprocessing_of
 from eegadapt_cli.progress import notice
@@ -101,6 +101,7 @@ def embed(
         seconds = DEFAULT_WINDOW if window is None else window
         preprocessing = preprocessing_of(seconds, band, notch, None, None, None)
         MODELS[settings.model].crop(round(seconds * settings.sfreq))
+        check_one_person_each(settings.recipe, as_list(recordings), [])
         reader = Reader(montage=montage, channels=channels, unit=unit)
         windows = reader.windows(recordings, preprocessing, settings.sfreq)
     else:

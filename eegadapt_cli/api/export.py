@@ -88,7 +88,8 @@ def export(
 
     with track("Exporting"):
         model = load_run(stored, record)
-        model.card.tell_controls()
+        model.card = model.card.measured(stored.predictions(record))
+        model.card.tell_caveats()
         config = model.config
         if like is not None:
             cap = open_windows(like, config.preprocessing, config.sfreq, montage=montage).cap

@@ -84,7 +84,7 @@ def predict(
     from eegadapt_cli.hardware import device_named
 
     model = found.load().to(device_named(device))
-    model.card.tell_controls()
+    model.card.tell_caveats()
     matrices = model.matrices(windows, unlabelled)
     rows = list(_rows(windows, model.task, model.values(windows, matrices)))
     if save_matrix is not None:

@@ -29,7 +29,7 @@ def reporting(debug: bool) -> Iterator[None]:
     except (typer.Exit, typer.BadParameter, BrokenPipeError):
         raise
     except KeyboardInterrupt:
-        _say("Interrupted. Finished work is kept; the same command resumes.", "yellow")
+        _say("Interrupted. What the workspace has finished is kept, and is not repeated.", "yellow")
         raise typer.Exit(130) from None
     except Exception as error:
         if debug:

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from eegadapt_cli.adapters.fitted import FittedAdapter
+from eegadapt_cli.adapters.registry import Recipe
 from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.estimators.epochs import EpochGroup, epoch_groups, has_epochs, window_rows
 from eegadapt_cli.model.calibration import check_calibration_cap
@@ -22,8 +23,11 @@ from eegadapt_cli.model.coverage import check_coverage
 from eegadapt_cli.model.model import Model
 from eegadapt_cli.montage.resolve import layout
 from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.drop_log import summarise
 from eegadapt_cli.preprocessing.epochs import epochs_recording
 from eegadapt_cli.preprocessing.options import Frequencies, preprocessing_of
+from eegadapt_cli.progress import notice
+from eegadapt_cli.training.config import TrainingConfig
 from eegadapt_cli.windows import Windows
 
 FEWEST_TO_RECENTRE = 10  # windows; fewer are close to their own mean, whatever their class
@@ -74,6 +78,16 @@ def check_people(
         )
 
 
+def tell_unnamed(recipe: Recipe, windows: Windows) -> None:
+    """Say that a re-centering which is fitted without people cannot remove their differences."""
+    if recipe.recentres and windows.recordings[0].subject is None:
+        notice(
+            f"No people are named, so {recipe.name} re-centres all windows as one person's, here "
+            "and in later calls. If there are several, give Epochs with a metadata column "
+            "`subject`: cross-validation gives groups= to its splitter alone."
+        )
+
+
 def check_one_person(windows: Windows, calibration: Windows) -> None:
     """Refuse a calibration that would serve several people."""
     if len({each.subject for each in (*windows.recordings, *calibration.recordings)} - {None}) > 1:
@@ -89,7 +103,7 @@ class ModelEstimator(EpochsEstimator):
     model_: Model
 
     def _training_windows(
-        self, X: Any, groups: ArrayLike | None, rate: float
+        self, X: Any, groups: ArrayLike | None, settings: TrainingConfig
     ) -> tuple[Windows, np.ndarray, Preprocessing]:
         """Return the windows, the window of each row of `X`, and how they were made."""
         found = epoch_groups(X, groups, self.channels, self.sfreq)
@@ -106,7 +120,9 @@ class ModelEstimator(EpochsEstimator):
             placed = montage.model_copy(update={"layouts": nets})
             preprocessing = preprocessing.model_copy(update={"montage": placed})
         self.n_features_in_ = found[0].data.shape[1]
-        return _preprocessed(found, preprocessing, rate), window_rows(found), preprocessing
+        windows = _preprocessed(found, preprocessing, settings.sfreq)
+        tell_unnamed(settings.recipe, windows)
+        return windows, window_rows(found), preprocessing
 
     def _new_windows(
         self, X: Any, groups: ArrayLike | None, calibration: Any
@@ -127,7 +143,7 @@ class ModelEstimator(EpochsEstimator):
 
 
 def _preprocessed(groups: list[EpochGroup], preprocessing: Preprocessing, rate: float) -> Windows:
-    n_times, recordings = round(preprocessing.window * rate), []
+    n_times, recordings, logs = round(preprocessing.window * rate), [], {}
     for group in groups:
         if round(group.seconds * rate) != n_times:
             raise UsageError(
@@ -135,8 +151,12 @@ def _preprocessed(groups: list[EpochGroup], preprocessing: Preprocessing, rate: 
                 f"to fit {preprocessing.window:g} s. Crop them all to one length."
             )
         try:
-            made = epochs_recording(group.data, group.info, preprocessing, rate, name=group.name)
+            made, logs[group.name] = epochs_recording(
+                group.data, group.info, preprocessing, rate, name=group.name
+            )
         except EegadaptError as error:  # to scikit-learn, unusable input is a ValueError
             raise UsageError(re.sub(r"--unit (\w+)", r'unit="\1"', str(error))) from None
         recordings.append(replace(made, subject=group.subject))
+    for note in summarise(logs):
+        notice(note)
     return Windows(tuple(recordings), rate)

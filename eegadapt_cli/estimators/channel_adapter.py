@@ -1,6 +1,7 @@
 """A channel adapter by itself: a scikit-learn transformer, and a torch layer."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from os import PathLike
 from typing import Any, Self
 
@@ -18,7 +19,12 @@ from eegadapt_cli.adapters.registry import DEFAULT_REFERENCE, Recipe
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.cache.rows import Computed
 from eegadapt_cli.errors import UsageError, listed
-from eegadapt_cli.estimators.base import EpochsEstimator, check_one_person, check_people
+from eegadapt_cli.estimators.base import (
+    EpochsEstimator,
+    check_one_person,
+    check_people,
+    tell_unnamed,
+)
 from eegadapt_cli.estimators.epochs import EpochGroup, epoch_groups, has_epochs, window_rows
 from eegadapt_cli.model.network import SpatialFilter, draw_delta
 from eegadapt_cli.montage.positions import load_montage
@@ -60,7 +66,7 @@ class ChannelAdapter(TransformerMixin, EpochsEstimator, nn.Module):
         The number of channels seen in `fit`.
     """
 
-    placement: Tensor
+    rows: Tensor
     training = True  # here, since scikit-learn allows `__init__` no other public attribute
 
     def __init__(
@@ -75,6 +81,7 @@ class ChannelAdapter(TransformerMixin, EpochsEstimator, nn.Module):
     ) -> None:
         nn.Module.__init__(self)
         del self.__dict__["training"]
+        self.register_load_state_dict_post_hook(ChannelAdapter._take_loaded_matrix)
         self.adapter = adapter
         self.model = model
         self.channels = channels
@@ -100,6 +107,7 @@ class ChannelAdapter(TransformerMixin, EpochsEstimator, nn.Module):
         recipe = Recipe.parse(self.adapter, reference=self.reference)
         backbone = MODELS[MODELS.resolve(self.model)] if self.model else None
         found, windows, columns = self._read(self._stand_in(recipe) if X is None else X, groups)
+        tell_unnamed(recipe, windows)
         adapter = FittedAdapter.fit(recipe, backbone, [each.cap for each in windows.recordings])
         adaptation = adapter.adapt(windows)
         adapter.remember(adaptation)
@@ -118,7 +126,9 @@ class ChannelAdapter(TransformerMixin, EpochsEstimator, nn.Module):
         if (start := adapter.builder.initial_spread()) is not None:
             delta = draw_delta(start, torch.Generator().manual_seed(0))
         self.spatial_ = SpatialFilter(adaptation, delta)
-        self.register_buffer("placement", torch.tensor(placed).float(), persistent=False)
+        self.register_buffer("rows", torch.tensor(columns[0]), persistent=False)
+        if recipe.per_subject:  # other data gives another matrix, so it is part of the state
+            self.spatial_.register_buffer("fixed", self.spatial_.fixed, persistent=True)
         return self
 
     @property
@@ -188,8 +198,19 @@ class ChannelAdapter(TransformerMixin, EpochsEstimator, nn.Module):
                 f"The layer takes (..., {len(self.channels_)}, times), for the channels "
                 f"{listed(self.channels_)}, not {tuple(windows.shape)}."
             )
-        matrix = self.spatial_.matrix(0)
-        return (matrix @ self.placement[0, : matrix.shape[1]]).to(windows.dtype) @ windows
+        return self.spatial_.matrix(0).to(windows.dtype) @ windows[..., self.rows, :]
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, and forget the matrix that was built with the earlier ones."""
+        self.__dict__.pop("adapter_", None)
+        return super().set_params(**params)
+
+    def _take_loaded_matrix(self, incompatible_keys: object) -> None:
+        """Let `transform` and `matrix_` follow `load_state_dict`."""
+        if hasattr(self, "adapter_") and self.adapter_.recipe.per_subject:
+            matrices = self.spatial_.fixed.cpu().double().numpy()
+            self._adaptation = replace(self._adaptation, matrices=matrices)
+            self.adapter_.remember(self._adaptation)
 
     def _matrices(self, adaptation: Adaptation) -> np.ndarray:
         """Return each group's matrix, with the learned part as it is now."""
@@ -202,7 +223,8 @@ class ChannelAdapter(TransformerMixin, EpochsEstimator, nn.Module):
         self, X: Any, groups: ArrayLike | None
     ) -> tuple[list[EpochGroup], Windows, list[list[int]]]:
         """Return the groups of `X`, their windows, and the rows in `X` of each one's cap."""
-        found = epoch_groups(X, groups, self.channels, self.sfreq or ANY_RATE)
+        rate = None if has_epochs(X) else self.sfreq or ANY_RATE
+        found = epoch_groups(X, groups, self.channels, rate)
         if len({each.data.shape[2] for each in found}) > 1:
             raise UsageError("The windows differ in their number of samples. Crop them to one.")
         montage = load_montage(self.montage) if self.montage else None

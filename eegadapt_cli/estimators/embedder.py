@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from eegadapt_cli.backbones.registry import POOLS
 from eegadapt_cli.estimators.base import ModelEstimator
 from eegadapt_cli.hardware import device_named
+from eegadapt_cli.io.feature_files import feature_names
 from eegadapt_cli.names import resolve
 from eegadapt_cli.preprocessing.config import DEFAULT_BAND
 from eegadapt_cli.preprocessing.options import Frequencies
@@ -129,13 +131,19 @@ class Embedder(TransformerMixin, ModelEstimator):
         vectors = self.model_.vectors(windows, self.model_.matrices(windows), self.pool)
         return np.concatenate(list(vectors))[rows]
 
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return `feature_0` and so on, as `embed` names its columns."""
+        check_is_fitted(self, "model_")
+        width = self.model_.pooled(self.model_.example_features, self.pool).shape[1]
+        return np.array(feature_names(width), object)
+
     def _fit(self, X: Any, groups: ArrayLike | None) -> tuple[Windows, np.ndarray]:
         settings = TrainingConfig.without_training(
             self.model, self.adapter, reference=self.reference
         )
         resolve("pool", self.pool, POOLS)
         device = device_named(self.device)
-        windows, rows, preprocessing = self._training_windows(X, groups, settings.sfreq)
+        windows, rows, preprocessing = self._training_windows(X, groups, settings)
         self.model_ = feature_model(settings, self.weights, preprocessing, windows).to(device)
         return windows, rows
 

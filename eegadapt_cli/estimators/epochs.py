@@ -13,7 +13,7 @@ from sklearn.utils import check_array
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.grouping import grouped
 from eegadapt_cli.identity import digest
-from eegadapt_cli.model.inputs import array_info
+from eegadapt_cli.model.inputs import array_info, metadata_subjects
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,11 @@ def epoch_groups(
         parts = list(X) if isinstance(X, list | tuple) else [X]
         arrays = [part.get_data(copy=False, verbose="error") for part in parts]
         infos = [part.info for part in parts]
+        if sfreq and any(info["sfreq"] != sfreq for info in infos):
+            raise UsageError(
+                f"sfreq={sfreq:g} describes an array, and these Epochs have another rate. Leave it "
+                "out: windows are resampled to the model's rate."
+            )
         groups = _metadata_subjects(parts) if groups is None else groups
     else:
         arrays = [check_array(X, dtype=[np.float64, np.float32], allow_nd=True, input_name="X")]
@@ -77,15 +82,10 @@ def window_rows(groups: list[EpochGroup]) -> np.ndarray:
 
 
 def _metadata_subjects(parts: list[mne.BaseEpochs]) -> np.ndarray | None:
-    columns = [
-        part.metadata[name].to_numpy(object)
-        for part in parts
-        for name in (() if part.metadata is None else part.metadata.columns)
-        if str(name).casefold() == "subject"
-    ]
+    columns = [column for part in parts if (column := metadata_subjects(part)) is not None]
     if columns and len(columns) != len(parts):
-        raise UsageError("Give every Epochs one metadata column `subject`, or give groups=.")
-    return np.concatenate(columns) if columns else None
+        raise UsageError("Give every Epochs a metadata column `subject`, or give groups=.")
+    return np.array([name for column in columns for name in column], object) if columns else None
 
 
 def _subjects(groups: ArrayLike | None, count: int) -> list[str | None]:
@@ -97,7 +97,9 @@ def _subjects(groups: ArrayLike | None, count: int) -> list[str | None]:
             f"groups, or the metadata's `subject`, must name the person of each of the {count} "
             "windows, with none missing."
         )
-    return list(map(str, subjects))
+    return [
+        str(name).removesuffix(".0") if isinstance(name, float) else str(name) for name in subjects
+    ]
 
 
 def _layout(info: mne.Info, data: np.ndarray) -> str:

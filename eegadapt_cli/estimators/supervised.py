@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -20,7 +21,9 @@ from eegadapt_cli.estimators.base import ModelEstimator
 from eegadapt_cli.evaluation.splitters import Split, validation_rows
 from eegadapt_cli.hardware import computing, device_named
 from eegadapt_cli.model.calibration import tell_recentring_erases
-from eegadapt_cli.model.config import ModelCard, licence_terms, tell_crop
+from eegadapt_cli.model.card import ModelCard, licence_terms
+from eegadapt_cli.model.code_version import code_version
+from eegadapt_cli.model.config import tell_crop
 from eegadapt_cli.model.trained import TrainedModel
 from eegadapt_cli.preprocessing.config import DEFAULT_BAND
 from eegadapt_cli.preprocessing.options import Frequencies
@@ -106,7 +109,7 @@ class _Supervised(ModelEstimator):
         given = {name: getattr(self, name) for name in names}
         config = TrainingConfig.resolve(**given | {"regime": self.regime or self._default_regime()})
         regime, device = REGIMES[config.regime], device_named(self.device)
-        windows, rows, preprocessing = self._training_windows(X, groups, config.sfreq)
+        windows, rows, preprocessing = self._training_windows(X, groups, config)
         if reason := config.refusal(windows.caps):
             raise UsageError(reason)
         windows = _with_targets(windows, rows, targets, classes)
@@ -129,6 +132,7 @@ class _Supervised(ModelEstimator):
             regime=config.regime,
             weights=weights_id(config.model, source),
             **licence_terms(config.model, source),
+            code=code_version(config.model, config.adapter),
         )
         state = pretrained.state if pretrained else None
         model = TrainedModel(data.model_config, data.adapter, state, fit.state, regime.tuning, card)
@@ -176,6 +180,8 @@ def _split(
             held[np.asarray(validation)] = True
         except IndexError:
             raise UsageError("validation takes indices of windows in X, or a mask.") from None
+        if held.sum() < np.size(validation) and np.asarray(validation).dtype != bool:
+            raise UsageError("validation repeats an index. For a mask, give booleans.")
         subjects = windows.table["subject"].to_numpy()[rows]
         if len(set(subjects)) > 1 and set(subjects[held]) & set(subjects[~held]):
             notice("Some people have windows in both training and validation.")
@@ -271,6 +277,9 @@ precision : optional
         names = np.array(list(map(str, classes)))
         self._train(X, names[index], tuple(names.tolist()), groups, validation)
         self.classes_ = classes
+        if classes.dtype.kind in "biuf":
+            labels_kept = {"labels": tuple(classes.tolist())}
+            self.model_.config = self.model_.config.model_copy(update=labels_kept)
         return self
 
     def predict_proba(
@@ -297,6 +306,17 @@ precision : optional
         """Return the likeliest class of each window. The parameters are `predict_proba`'s."""
         likeliest = self._values(X, groups, calibration).argmax(1)
         return self.classes_[likeliest]
+
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> float:
+        """Return the plain accuracy. `groups` is as for `fit`."""
+        predicted = self.predict(X) if groups is None else self.predict(X, groups)
+        return accuracy_score(y, predicted, sample_weight=sample_weight)
 
 
 class Regressor(RegressorMixin, _Supervised):
@@ -341,3 +361,14 @@ class Regressor(RegressorMixin, _Supervised):
     ) -> np.ndarray:
         """Return each window's number, in the unit of `y`. See `Classifier.predict_proba`."""
         return self._values(X, groups, calibration)[:, 0]
+
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> float:
+        """Return R². `groups` is as for `fit`."""
+        predicted = self.predict(X) if groups is None else self.predict(X, groups)
+        return r2_score(y, predicted, sample_weight=sample_weight)

@@ -49,6 +49,12 @@ class SubjectSplitter:
         """Return the number of folds."""
         return 1
 
+    def get_metadata_routing(self) -> object:
+        """Ask scikit-learn for `groups`, as its own group splitters do."""
+        from sklearn.model_selection import GroupKFold
+
+        return GroupKFold().get_metadata_routing()
+
     def split(
         self, X: Any, y: Any = None, groups: Any = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:

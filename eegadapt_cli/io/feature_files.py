@@ -54,7 +54,7 @@ def _write_csv(path: Path, columns: Columns, width: int, batches: Batches) -> No
     numbers = ",".join(["%.9g"] * width) + "\n"  # enough digits to read each float32 back exactly
     described = zip(*(values.tolist() for values in columns.values()), strict=True)
     with path.open("w", encoding="utf-8", newline="") as file:
-        file.write(",".join([*columns, *_feature_names(width)]) + "\n")
+        file.write(",".join([*columns, *feature_names(width)]) + "\n")
         for cells, row in zip(described, chain.from_iterable(batches), strict=True):
             line = io.StringIO()
             csv.writer(line).writerow(map(csv_cell, cells))
@@ -66,7 +66,7 @@ def _write_parquet(path: Path, columns: Columns, width: int, batches: Batches) -
     import pyarrow.parquet as pq
 
     described = pa.table(dict(columns))
-    features = [pa.field(name, pa.float32()) for name in _feature_names(width)]
+    features = [pa.field(name, pa.float32()) for name in feature_names(width)]
     schema = pa.schema([*described.schema, *features])
     done = 0
     with pq.ParquetWriter(
@@ -89,7 +89,7 @@ def _row_groups(batches: Batches) -> Iterator[np.ndarray]:
         yield np.concatenate(held)
 
 
-def _feature_names(width: int) -> list[str]:
+def feature_names(width: int) -> list[str]:
     return [f"feature_{index}" for index in range(width)]
 
 

@@ -1,11 +1,10 @@
 """What a model is, apart from its numbers. This module does not import torch."""
 
 from collections.abc import Sequence
-from typing import Self, TypedDict
+from typing import Self
 
 from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.backbones.registry import MODELS
-from eegadapt_cli.backbones.sources import WeightSource
 from eegadapt_cli.evaluation.task import Task
 from eegadapt_cli.identity import Frozen
 from eegadapt_cli.montage.cap import Cap
@@ -26,6 +25,7 @@ class ModelConfig(Frozen):
     scaling: str
     task: Task | None = None  # None: no head, so features alone
     head: str = "linear"
+    labels: tuple[bool | int | float, ...] | None = None  # the classes, if they were not text
     labels_per_subject: bool = False  # each training person had one target, as with a diagnosis
     labels_per_file: bool = False
 
@@ -60,39 +60,3 @@ def tell_crop(model: str, n_times: int, name: str) -> None:
             f"{model} takes the first {taken} of the {n_times} samples in each window of {name}, "
             "to fit its patches."
         )
-
-
-class ModelCard(Frozen):
-    """Where a model came from, how well it did, and on what terms it may be shared."""
-
-    model: str
-    adapter: str
-    regime: str
-    weights: str  # `random`, `none`, a hub commit or a file's hash, but never a path
-    licence: str | None
-    sharing: str | None
-    run: str | None = None
-    simulated: bool = False
-    balanced_accuracy: float | None = None  # on held-out test people; None if never tested
-    test_subjects: int = 0
-    test_windows: int = 0
-
-    def tell_controls(self) -> None:
-        """Say so if a model that is about to be used is only a control or a toy."""
-        if self.weights == "random":
-            notice("This run started from random weights: it is a control, not a pretrained model.")
-        if self.simulated:
-            notice("This run was trained on simulated data.")
-
-
-class LicenceTerms(TypedDict):
-    licence: str | None
-    sharing: str | None
-
-
-def licence_terms(model: str, source: WeightSource) -> LicenceTerms:
-    """Return `licence` and `sharing` for a model that starts from these weights."""
-    checkpoint = MODELS[model].checkpoint
-    if checkpoint is None or source.kind == "random":
-        return {"licence": None, "sharing": None}
-    return {"licence": checkpoint.licence, "sharing": checkpoint.sharing}

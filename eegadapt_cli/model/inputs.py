@@ -9,7 +9,7 @@ import mne
 import numpy as np
 
 from eegadapt_cli.adapters.registry import Recipe
-from eegadapt_cli.errors import UsageError
+from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.model.calibration import check_calibration, check_calibration_cap
 from eegadapt_cli.model.config import ModelConfig
 from eegadapt_cli.model.coverage import check_coverage
@@ -56,6 +56,7 @@ class Reader:
     ) -> tuple[Windows, Windows | None]:
         """Return windows that a trained model may be given, and the calibration if it uses one."""
         check_calibration(recipe, config, len(as_list(calibration)))
+        check_one_person_each(recipe, as_list(sources), as_list(calibration))
         windows = self.windows(sources, config.preprocessing, config.sfreq)
         for cap, name in {each.cap: each.name for each in windows.recordings}.items():
             check_coverage(name, cap, config.caps)
@@ -66,6 +67,28 @@ class Reader:
             check_calibration_cap(windows, unlabelled)
         one_person = (replace(each, subject="calibrated") for each in windows.recordings)
         return windows.with_recordings(one_person), unlabelled
+
+
+def check_one_person_each(recipe: Recipe, sources: list[Any], calibration: list[Any]) -> None:
+    """Refuse `Epochs` whose metadata shows that one matrix would serve several people."""
+    together = [[*sources, *calibration]] if calibration else [[source] for source in sources]
+    for group in together if recipe.per_subject else ():
+        epochs = (each for each in group if isinstance(each, mne.BaseEpochs))
+        people = {name for each in epochs for name in metadata_subjects(each) or ()}
+        if len(people) > 1:
+            raise UsageError(
+                f"The adapter {recipe.name} has a matrix for each person, and these Epochs hold "
+                f"{listed(sorted(map(str, people)))}. Give a list with one Epochs for each "
+                "person, or with a calibration call once for each."
+            )
+
+
+def metadata_subjects(epochs: mne.BaseEpochs) -> list[object] | None:
+    """Return each epoch's person, if the metadata has a column `subject` in any letter case."""
+    for name in () if epochs.metadata is None else epochs.metadata.columns:
+        if str(name).casefold() == "subject":
+            return epochs.metadata[name].tolist()
+    return None
 
 
 def as_list(sources: Any) -> list[Any]:

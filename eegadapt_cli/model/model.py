@@ -166,13 +166,16 @@ class Model(nn.Module):
     def vectors(
         self, windows: Windows, matrices: list[Tensor], pool: str = "none"
     ) -> Iterator[np.ndarray]:
-        """Yield features as (batch, features): all of them, or their mean over the tokens."""
-        pool = resolve("pool", pool, POOLS)
-        axis = getattr(import_module(MODELS[self.config.model].module), "FEATURE_AXIS", -1)
+        """Yield the `pooled` features of all windows in order."""
         for batch in self.features(windows, matrices):
-            if pool == "mean":
-                batch = MeanOverTokens(axis)(batch)
-            yield batch.flatten(1).cpu().numpy()
+            yield self.pooled(batch, pool)
+
+    def pooled(self, features: Tensor, pool: str) -> np.ndarray:
+        """Return (batch, features): all of them, or their mean over the tokens."""
+        if resolve("pool", pool, POOLS) == "mean":
+            axis = getattr(import_module(MODELS[self.config.model].module), "FEATURE_AXIS", -1)
+            features = MeanOverTokens(axis)(features)
+        return features.flatten(1).cpu().numpy()
 
     @torch.no_grad()
     def values(self, windows: Windows, matrices: list[Tensor]) -> np.ndarray:

@@ -18,7 +18,8 @@ from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.evaluation.task import Classification
 from eegadapt_cli.identity import digest
-from eegadapt_cli.model.config import ModelCard, ModelConfig
+from eegadapt_cli.model.card import ModelCard
+from eegadapt_cli.model.config import ModelConfig
 
 if TYPE_CHECKING:
     from torch import Tensor

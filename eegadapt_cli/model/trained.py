@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import mne
 import numpy as np
+import torch
 from torch import Tensor
 
 from eegadapt_cli.adapters.fitted import FittedAdapter
@@ -15,7 +16,8 @@ from eegadapt_cli.errors import UsageError
 from eegadapt_cli.evaluation.predictions import prediction_table
 from eegadapt_cli.evaluation.task import Classification, Task
 from eegadapt_cli.hardware import device_named
-from eegadapt_cli.model.config import ModelCard, ModelConfig
+from eegadapt_cli.model.card import ModelCard
+from eegadapt_cli.model.config import ModelConfig
 from eegadapt_cli.model.inputs import Reader, as_list
 from eegadapt_cli.model.model import Model
 from eegadapt_cli.model.model_file import ModelFile, write_model_file
@@ -54,6 +56,7 @@ class TrainedModel(Model):
         assert config.task is not None
         self.task: Task = config.task
         self.card = card
+        self._as_tested = self._fingerprint()
 
     @classmethod
     def from_file(cls, file: ModelFile) -> "TrainedModel":
@@ -113,7 +116,7 @@ class TrainedModel(Model):
         """
         values = self.values(*self._aligned(X, calibration, Reader(**described)))
         if isinstance(self.task, Classification):
-            return np.array(self.classes)[values.argmax(1)]
+            return np.array(self.config.labels or self.classes)[values.argmax(1)]
         return values[:, 0]
 
     def predict_proba(self, X: Any, *, calibration: Any = None, **described: Any) -> np.ndarray:
@@ -146,13 +149,26 @@ class TrainedModel(Model):
         )
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the whole model as one `.safetensors` file, which `load_model` reads."""
-        self.__dict__.pop("example_features", None)  # the weights may have been trained on since
+        """Write the whole model as one `.safetensors` file, which `load_model` reads.
+
+        If you have trained it further, the file states no accuracy.
+        """
+        del self.example_features  # the weights may have been trained on since
         was_training = self.training
-        example = self.eval().example_features.numpy()
+        example, now = self.eval().example_features.numpy(), self._fingerprint()
         self.train(was_training)
+        if not torch.allclose(now, self._as_tested, rtol=1e-4, atol=1e-5):
+            self.card = self.card.unmeasured()
         weights = {name: value.cpu().numpy() for name, value in self.weights().items()}
         write_model_file(Path(path), self.config, self.card, self.adapter, weights, example)
+
+    @torch.no_grad()
+    def _fingerprint(self) -> Tensor:
+        """Return numbers that any further training changes."""
+        outputs = self.head(self.example_features.to(self.anchor)).flatten()
+        if self.delta is not None:
+            outputs = torch.cat([outputs, self.delta.flatten()])
+        return outputs.float().cpu()
 
     def _aligned(self, X: Any, calibration: Any, reader: Reader) -> tuple[Windows, list[Tensor]]:
         """Return windows and matrices, unless rows would no longer line up with the epochs."""
@@ -184,5 +200,5 @@ def load_model(path: str | PathLike[str], *, device: str = "cpu") -> TrainedMode
         and `embed`.
     """
     model = TrainedModel.from_file(ModelFile.open(Path(path)))
-    model.card.tell_controls()
+    model.card.tell_caveats()
     return model.to(device_named(device))

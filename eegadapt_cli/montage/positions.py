@@ -27,6 +27,10 @@ def load_montage(montage: str | os.PathLike[str]) -> Montage:
     """Read one of MNE's montages by its name, or a position file."""
     from mne.channels import get_builtin_montages, make_standard_montage
 
+    if not isinstance(montage, str | os.PathLike):
+        raise UsageError(
+            "montage takes a name or a file. For a montage object, call set_montage on the data."
+        )
     path = Path(montage).expanduser()
     if path.is_file():
         name, points = path.name, _file_points(path)

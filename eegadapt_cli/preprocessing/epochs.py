@@ -8,17 +8,16 @@ from eegadapt_cli.errors import UsageError, error_context, listed
 from eegadapt_cli.io.objects import end_to_end
 from eegadapt_cli.montage.cap import Cap, Montage
 from eegadapt_cli.preprocessing.config import Preprocessing
-from eegadapt_cli.preprocessing.drop_log import summarise
+from eegadapt_cli.preprocessing.drop_log import DropLog
 from eegadapt_cli.preprocessing.filtering import filter_epochs
 from eegadapt_cli.preprocessing.reading import open_recording
 from eegadapt_cli.preprocessing.recording import OpenRecording
-from eegadapt_cli.progress import notice
 from eegadapt_cli.windows import RecordingWindows
 
 
 def epochs_recording(
     data: np.ndarray, info: mne.Info, preprocessing: Preprocessing, sfreq: float, *, name: str
-) -> RecordingWindows:
+) -> tuple[RecordingWindows, DropLog]:
     """Preprocess epochs as `prepare` does, but drop none.
 
     Parameters
@@ -38,6 +37,8 @@ def epochs_recording(
     -------
     RecordingWindows
         One window for each epoch, with the onsets that they would have end to end.
+    DropLog
+        The channels that were left out.
     """
     with error_context(name):
         recording = _open(
@@ -45,14 +46,16 @@ def epochs_recording(
         )
         samples = _samples(data, recording)
         recording.check_unit()
-    for note in summarise({name: recording.drop_log()}):
-        notice(note)
+    log = recording.drop_log()
+    if (np.ptp(samples, axis=2) == 0).any():
+        note = "Epochs with a flat channel were used as they are, and their results mean little"
+        log = log.model_copy(update={"notes": (*log.notes, note)})
     length = data.shape[2] / recording.sfreq
     if any(preprocessing.band) or preprocessing.notch or sfreq != recording.sfreq:
         samples = filter_epochs(recording, samples, preprocessing, sfreq)
     samples *= recording.scale[:, None].astype(np.float32)
     onsets = (np.arange(len(data)) * length).tolist()
-    return RecordingWindows(name, recording.cap, Computed.of(samples), onsets)
+    return RecordingWindows(name, recording.cap, Computed.of(samples), onsets), log
 
 
 def resolve_cap(

@@ -29,7 +29,7 @@ def generated_folder(workspace: Workspace) -> Path:
 def current_id(workspace: Workspace, name: str) -> str | None:
     """Return the id of the version in use, if the dataset is still there."""
     path = workspace.datasets / name / "current"
-    return path.read_text(encoding="utf-8").strip() if path.exists() else None
+    return path.read_text("utf-8", "replace").strip() if path.exists() else None
 
 
 def load_dataset(workspace: Workspace, name: str, id: str | None = None) -> Dataset:
@@ -43,8 +43,7 @@ def load_dataset(workspace: Workspace, name: str, id: str | None = None) -> Data
     folder = workspace.datasets / resolve("dataset", name, names)
     try:
         version = id or current_id(workspace, folder.name)
-        fields = json.loads((folder / f"{version}.json").read_bytes())
-        return Dataset.model_validate(migration.dataset(fields))
+        return _read(folder / f"{version}.json")
     except (FileNotFoundError, ValueError, LookupError, TypeError) as error:
         raise EegadaptError(
             f"The record of the dataset '{folder.name}' in {folder} is missing, damaged or from a "
@@ -71,8 +70,18 @@ def version_id(workspace: Workspace, dataset: Dataset, current: Dataset | None) 
 def save_dataset(workspace: Workspace, dataset: Dataset) -> None:
     """Store a dataset and make it the version in use. A repeat writes nothing."""
     folder = workspace.datasets / dataset.name
-    texts = {f"{dataset.id}.json": dataset.model_dump_json(), "current": dataset.id}
-    for name, text in texts.items():
-        path = folder / name
-        if not path.exists() or path.read_bytes() != text.encode():
-            write_text(path, text)
+    path, text = folder / f"{dataset.id}.json", dataset.model_dump_json()
+    if not _holds(path, text, dataset):
+        write_text(path, text)
+    if current_id(workspace, dataset.name) != dataset.id:
+        write_text(folder / "current", dataset.id)
+
+
+def _holds(path: Path, text: str, dataset: Dataset) -> bool:
+    with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+        return path.read_bytes() == text.encode() or _read(path) == dataset
+    return False
+
+
+def _read(path: Path) -> Dataset:
+    return Dataset.model_validate(migration.dataset(json.loads(path.read_bytes())))

@@ -6,6 +6,7 @@ and a workspace that is read-only, or shared with an older eegadapt, opens too.
 
 import json
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,10 +15,12 @@ import numpy as np
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.montage.cap import Cap
+from eegadapt_cli.progress import notice
 from eegadapt_cli.store.records import Mixing, Run
 
 if TYPE_CHECKING:
     from eegadapt_cli.adapters.fitted import FittedAdapter
+    from eegadapt_cli.adapters.matrices import MatrixBuilder
 
 Fields = dict[str, Any]  # a record as JSON gives it
 
@@ -35,7 +38,11 @@ _INPUTS = {
     "tangent": (200, "tangent"),
 }
 _RATES = {"probe": 5e-4, "sft": 1e-5, "lp-ft": 1e-5, "lora": 5e-4, "dora": 5e-4, "scratch": 1e-3}
-_CODE = (("adapters", "1"), ("backbones", "1"), ("training", "1"))
+_CODE = (("windows", "1"), ("adapters", "1"), ("backbones", "1"), ("training", "1"))
+_ADAPTERS = {
+    *("native", "conv1d", "ssi", "omneeg", "riemannian"),
+    *("kriging", "harmonic-fit", "euclidean", "zero-fill"),
+}
 
 
 def dataset(fields: Fields) -> Fields:
@@ -50,12 +57,12 @@ def dataset(fields: Fields) -> Fields:
     return fields | {"format": 2, "recordings": recordings}
 
 
-def run(fields: Fields, folder: Path) -> Fields:
+def run(fields: Fields, path: Path) -> Fields:
     """Return a run's record with its defaults resolved. Its `format` stays that of its files."""
     if fields["format"] != 1:
         return fields
     spec = dict(fields["spec"])
-    sfreq, scaling = _INPUTS.get(spec["model"]) or _plug_in_input(folder)
+    sfreq, scaling = _INPUTS.get(spec["model"]) or _plug_in_input(spec["model"], path)
     weights, revision = spec["weights"], spec.pop("revision")
     source = {"kind": weights, "revision": revision}
     if weights not in ("hub", "random", "none"):
@@ -66,8 +73,13 @@ def run(fields: Fields, folder: Path) -> Fields:
         "lr": spec["lr"] or _RATES.get(spec["regime"]),
         "weights": source,
         "search": [_candidates(part) for part in (spec["search"] or "").split()],
-        "code": _CODE,
+        "code": _code(spec["model"], spec["adapter"]),
     }
+    if spec["batch_size"] in (32, 64):  # the defaults that datasets had
+        root = path.parents[2 if fields["status"] == "done" else 1]
+        record = root / "datasets" / spec["dataset"] / f"{fields['data_id']}.json"
+        if spec["batch_size"] == _batch_size(record):
+            spec["batch_size"] = None
     return fields | {"spec": spec}
 
 
@@ -101,31 +113,64 @@ def adapter(
     builder = MatrixBuilder(of.spec.recipe, Cap.model_validate(fields["target"]), home)
     caps = [cap.with_bad(fields["always_bad"]) for cap in home]
     rebuilt = FittedAdapter.storing(builder, MODELS[of.spec.model], [*caps, *home])
-    for cap in caps:
-        positions = tuple(channel.position for channel in cap.channels)
-        if builder.recipe.per_subject or (cap.names, positions) != (
-            mixing.source,
-            mixing.positions,
-        ):
-            continue
-        matrix = rebuilt.stored["spatial", cap]
-        if builder.recipe.learned:
-            basis = rebuilt.stored.get(("layer_input", cap), matrix)
-            delta = trained["filter.delta"][builder.layer_index(cap)]
-            matrix = matrix + delta[:, : len(basis)] @ basis
-        if not np.allclose(matrix, mixing.matrix, rtol=1e-3, atol=1e-4):
-            raise EegadaptError(
-                f"The adapter {of.spec.adapter} no longer computes what it did when run {of.id} "
-                "was trained. Install the version that trained it, or train again."
-            )
+    repeats = _repeats(builder, caps, mixing, trained.get("filter.delta"))
+    if repeats is False:
+        raise EegadaptError(
+            f"The adapter {of.spec.adapter} no longer computes what it did when run {of.id} "
+            "was trained. Install the version that trained it, or train again."
+        )
+    if repeats is None and {"adapters", "adapter"} & dict(of.spec.outdated_code()).keys():
+        notice(
+            f"Run {of.id} did not store its matrices, and the adapter {of.spec.adapter} may have "
+            "changed since. If so, its predictions have changed too. Train it again."
+        )
     return rebuilt
 
 
-def _plug_in_input(folder: Path) -> tuple[float, str]:
+def _repeats(
+    builder: "MatrixBuilder", caps: list[Cap], mixing: Mixing, delta: np.ndarray | None
+) -> bool | None:
+    """Tell whether today's code gives the stored matrix. None if that cannot be known."""
+    if builder.recipe.per_subject or mixing.source not in [cap.names for cap in caps]:
+        return None
+    found = None
+    # The recording had one of these caps, perhaps with bad channels.
+    for cap in (cap.with_bad(set(cap.names) - set(mixing.source)) for cap in caps):
+        if (cap.names, tuple(c.position for c in cap.channels)) == (
+            mixing.source,
+            mixing.positions,
+        ):
+            matrix, inputs = builder.spatial(cap), builder.layer_input(cap)
+            if delta is not None:
+                basis = matrix if inputs is None else inputs
+                matrix = matrix + delta[builder.layer_index(cap), :, : len(basis)] @ basis
+            found = found or np.allclose(matrix, mixing.matrix, rtol=1e-3, atol=1e-4)
+    return found
+
+
+def _code(model: str, adapter: str) -> list[tuple[str, str]]:
+    code = list(_CODE)
+    if model not in _INPUTS:
+        code.append(("model", "unknown"))
+    if set(adapter.split("+")) - _ADAPTERS:
+        code.append(("adapter", "unknown"))
+    return code
+
+
+@cache
+def _batch_size(dataset_record: Path) -> int | None:
     with suppress(FileNotFoundError, ValueError, KeyError):
-        model = json.loads((folder / "model.json").read_bytes())
-        return model["sfreq"], model["scaling"]
-    return 200, "unknown"  # a run that never finished
+        return json.loads(dataset_record.read_bytes())["batch_size"]
+    return None
+
+
+def _plug_in_input(model: str, record: Path) -> tuple[float, str]:
+    with suppress(FileNotFoundError, ValueError, KeyError):
+        config = json.loads(record.with_name("model.json").read_bytes())
+        return config["sfreq"], config["scaling"]
+    if model in MODELS:  # a run that never finished
+        return MODELS[model].sfreq, MODELS[model].scaling
+    return 200, "unknown"
 
 
 def _candidates(text: str) -> tuple[str, list[str | float]]:

@@ -212,4 +212,4 @@ def _read(path: Path) -> Run:
         raise DamagedRun(path)
     if fields["format"] > FORMAT:
         raise EegadaptError(f"{path} was written by a newer eegadapt. Upgrade to open it.")
-    return Run.model_validate(migration.run(fields, path.parent))
+    return Run.model_validate(migration.run(fields, path))

@@ -7,7 +7,7 @@ from pydantic import Field
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.backbones.sources import WeightSource
 from eegadapt_cli.identity import digest
-from eegadapt_cli.training.code_version import CodeVersion, code_version
+from eegadapt_cli.model.code_version import CodeVersion, outdated
 from eegadapt_cli.training.config import TrainingConfig, model_defaults
 
 # The settings of which several values make a search.
@@ -60,8 +60,7 @@ class RunSpec(TrainingConfig):
 
     def outdated_code(self) -> CodeVersion:
         """Return the versions that computed this run and are not today's."""
-        today = dict(code_version(self.model, self.adapter))
-        return tuple((part, own) for part, own in self.code if today.get(part, own) != own)
+        return outdated(self.code, self.model, self.adapter)
 
     def cell_digest(self) -> str:
         """Hash all but the seed, and where the weights were read from."""

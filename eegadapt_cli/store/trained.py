@@ -1,14 +1,11 @@
 """A stored run as a model again."""
 
-import numpy as np
 import torch
 
 from eegadapt_cli.backbones.checkpoints import State
 from eegadapt_cli.errors import EegadaptError
-from eegadapt_cli.evaluation.metrics import balanced_accuracy
-from eegadapt_cli.model.config import ModelCard, licence_terms
+from eegadapt_cli.model.card import ModelCard, licence_terms
 from eegadapt_cli.model.trained import TrainedModel
-from eegadapt_cli.progress import notice
 from eegadapt_cli.store.encoders import starting_weights
 from eegadapt_cli.store.model_parts import read_adapter, read_config, read_weights
 from eegadapt_cli.store.records import Run
@@ -22,11 +19,6 @@ def load_run(stored: Runs, run: Run) -> TrainedModel:
         raise EegadaptError(
             f"Run {run.id} has no fine-tuned encoder: only a cell's best seed keeps one. Name "
             f"the cell ({run.spec.cell}), or repeat its `train` with --keep-weights all."
-        )
-    if {"backbones", "model"} & dict(run.spec.outdated_code()).keys():
-        notice(
-            f"The code of the model {run.spec.model} has changed since run {run.id} was trained, "
-            "so its measured accuracy may no longer hold. Repeat its `train` command."
         )
     pretrained = starting_weights(stored.workspace, run)
     return TrainedModel(
@@ -48,17 +40,13 @@ def trained_state(stored: Runs, run: Run) -> State:
 
 
 def model_card(run: Run) -> ModelCard:
-    assert run.result is not None
-    confusion = np.sum(list(run.result.test.values()), axis=0)
     return ModelCard(
         model=run.spec.model,
         adapter=run.spec.adapter_label,
         regime=run.spec.regime,
         weights=run.weights_id,
         **licence_terms(run.spec.model, run.spec.weights),
+        code=run.spec.code,
         run=run.id,
         simulated=run.simulated,
-        balanced_accuracy=balanced_accuracy(confusion),
-        test_subjects=len(run.result.test),
-        test_windows=int(confusion.sum()),
     )

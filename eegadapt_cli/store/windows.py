@@ -15,6 +15,7 @@ from eegadapt_cli.identity import digest
 from eegadapt_cli.io.files import identify
 from eegadapt_cli.io.limits import MOST_THREADS
 from eegadapt_cli.io.source import Source
+from eegadapt_cli.model.code_version import part_version
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.preprocessing.config import Preprocessing
 from eegadapt_cli.preprocessing.drop_log import DropLog
@@ -22,7 +23,8 @@ from eegadapt_cli.progress import track
 from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.windows import RecordingWindows, Windows
 
-VERSION = 1
+# Keys leave these values out. They stay as they are, whatever the defaults become.
+_UNSAID = {"band": [0.1, None], "notch": [], "channels": None, "unit": None}
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -35,21 +37,26 @@ def recording_key(sha256: str, source: Source, preprocessing: Preprocessing) -> 
         exclude={"path", "subject", "split", "session", "label", "events"},
         exclude_defaults=True,
     )
-    montage = preprocessing.montage
+    montage, steps = (
+        preprocessing.montage,
+        preprocessing.model_dump(mode="json", exclude={"montage"}),
+    )
     return digest(
-        VERSION,
+        1,  # the layout of this key
         sha256,
         told,
         source.label is None,
         source.events and sorted(source.events),
-        preprocessing.model_copy(update={"montage": None}),
+        {name: value for name, value in steps.items() if (name, value) not in _UNSAID.items()},
         montage and montage.positions,
     )
 
 
 def window_key(key: str, sfreq: float) -> str:
-    """Return the cache key of a recording's windows at one rate."""
-    return digest(key, float(sfreq))
+    """Return the cache key of a recording's windows at one rate, as today's code cuts them."""
+    if (version := part_version("windows")) == "1":
+        return digest(key, float(sfreq))
+    return digest(key, float(sfreq), version)
 
 
 def thread_map(description: str, work: Callable[[T], R], items: Sequence[T]) -> list[R]:

@@ -9,12 +9,12 @@ from eegadapt_cli.backbones.sources import WeightSource, weights_id
 from eegadapt_cli.datasets.record import Dataset
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.identity import digest
+from eegadapt_cli.model.code_version import code_version
 from eegadapt_cli.progress import notice
 from eegadapt_cli.store.records import FORMAT, Run
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.spec import SEARCHABLE, RunSpec
 from eegadapt_cli.study.definition import Settings, Study
-from eegadapt_cli.training.code_version import code_version
 from eegadapt_cli.training.config import DESCENT_ONLY, Hyperparameters
 from eegadapt_cli.training.regimes import REGIMES
 

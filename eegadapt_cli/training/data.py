@@ -13,10 +13,10 @@ from eegadapt_cli.cache.entries import Cache
 from eegadapt_cli.evaluation.splitters import Split
 from eegadapt_cli.evaluation.task import Task, task_for
 from eegadapt_cli.identity import digest
+from eegadapt_cli.model.code_version import code_version
 from eegadapt_cli.model.config import ModelConfig
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.preprocessing.config import Preprocessing
-from eegadapt_cli.training.code_version import code_version
 from eegadapt_cli.training.config import DEFAULT_BATCH_SIZE, TrainingConfig
 from eegadapt_cli.training.regimes import REGIMES
 from eegadapt_cli.windows import Windows

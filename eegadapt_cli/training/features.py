@@ -9,9 +9,9 @@ from eegadapt_cli.adapters.adaptation import rounded
 from eegadapt_cli.cache.entries import Cache
 from eegadapt_cli.cache.rows import Computed, LazyArray
 from eegadapt_cli.identity import digest, tensor_digest
+from eegadapt_cli.model.code_version import code_version
 from eegadapt_cli.model.network import FeatureExtractor, SpatialFilter
 from eegadapt_cli.progress import track
-from eegadapt_cli.training.code_version import code_version
 from eegadapt_cli.training.data import TrainingData
 
 

@@ -11,6 +11,7 @@ from made_epochs import EIGHT, people, person
 from made_lab import SPLITS, probabilities
 from pyriemann.estimation import Covariances
 from pyriemann.tangentspace import TangentSpace
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -190,3 +191,45 @@ def test_other_caps_and_rates_are_adapted_but_other_lengths_refused():
     assert (classifier.predict(other) == y).all()
     with pytest.raises(UsageError, match="Crop them"):
         classifier.predict(other.crop(0, 1))
+
+
+@pytest.mark.parametrize("labels", [(2, 10), (True, False), (1.0, 3.0)])
+def test_a_saved_model_keeps_the_type_of_its_labels(tmp_path, labels):
+    epochs, _ = person(0)
+    y = np.repeat(labels, 6)
+    Classifier("tangent").fit(epochs, y).model_.save(tmp_path / "model.safetensors")
+    found = load_model(tmp_path / "model.safetensors").predict(epochs)
+    assert found.dtype == y.dtype and (found == y).all()
+
+
+def test_a_saved_model_never_pools_people():
+    epochs, y, groups = people(3)
+    classifier = Classifier("tangent", "kriging").fit(epochs[:12], y[:12])
+    with pytest.raises(UsageError, match="p1, p2"):
+        classifier.model_.predict(epochs[12:])
+    with pytest.raises(UsageError, match="p1, p2"):
+        classifier.model_.predict(epochs[groups == "p1"], calibration=epochs[groups == "p2"])
+    found = classifier.model_.predict_proba([epochs[groups == name] for name in ("p1", "p2")])
+    np.testing.assert_allclose(found, classifier.predict_proba(epochs[12:]), atol=1e-4)
+
+
+def test_routed_groups_reach_the_splitter_and_the_estimator(caplog):
+    epochs, y, groups = people(4)
+    classifier, cv = Classifier("tangent", "riemannian", **ARRAY), SubjectKFold(4)
+    with config_context(enable_metadata_routing=True):
+        classifier.set_fit_request(groups=True).set_score_request(groups=True)
+        scores = cross_val_score(classifier, epochs.get_data(), y, cv=cv, params={"groups": groups})
+    assert (scores == 1).all() and "No people are named" not in caplog.text
+    classifier.fit(epochs.get_data(), y)
+    assert "No people are named" in caplog.text
+
+
+def test_doubtful_input_is_refused_or_told(caplog):
+    epochs, y = person(0)
+    with pytest.raises(UsageError, match="give booleans"):
+        Classifier("tangent").fit(epochs, y, validation=[0, 0, 0, 0, 0, 1] * 2)
+    with pytest.raises(UsageError, match="another rate"):
+        Classifier("tangent", sfreq=250).fit(epochs, y)
+    epochs._data[3] = 0
+    Classifier("tangent").fit(epochs, y)
+    assert "flat channel" in caplog.text

@@ -127,3 +127,28 @@ def test_a_pipeline_is_cross_validated_on_real_recordings(data, tmp_path, monkey
         cross_val_score(features, embedder.fit_transform(x), y, **folds),
     )
     assert not list(tmp_path.iterdir())
+
+
+def test_a_layer_never_keeps_a_matrix_that_no_longer_holds():
+    x, other = (person(number)[0].get_data() for number in (0, 1))
+    layer = ChannelAdapter("ssi", channels=EIGHT)
+    expected = layer(torch.tensor(x))
+    layer.set_params(channels=EIGHT[::-1])
+    np.testing.assert_allclose(layer(torch.tensor(x).flip(1)), expected, atol=1e-12)
+    first, second = (
+        ChannelAdapter("euclidean", channels=EIGHT).fit(each) for each in (x, 3 * other)
+    )
+    second.load_state_dict(first.state_dict())
+    np.testing.assert_array_equal(second(torch.tensor(x)), first(torch.tensor(x)))
+    np.testing.assert_allclose(second.transform(x), first.transform(x), atol=1e-9)
+
+
+def test_a_layer_never_reads_a_bad_channel():
+    epochs, _ = person(0)
+    epochs.info["bads"], epochs._data[:, 1] = ["C3"], np.nan
+    assert ChannelAdapter().fit(epochs)(torch.tensor(epochs.get_data())).isfinite().all()
+
+
+def test_features_come_as_a_table_if_asked():
+    table = Embedder("tangent").set_output(transform="pandas").fit_transform(person(0)[0])
+    assert list(table) == [f"feature_{number}" for number in range(19 * 20 // 2)]

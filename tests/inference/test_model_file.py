@@ -154,3 +154,15 @@ def test_changed_encoder_code_is_noticed(exported, monkeypatch):
     monkeypatch.setattr(scaling.ZScore, "forward", scaling.Microvolts.forward)
     with pytest.raises(EegadaptError, match="no longer computes"):
         eegadapt_cli.load_model(exported)
+
+
+@pytest.mark.parametrize("part", ["head", "delta", "extractor"])
+def test_a_model_that_was_trained_further_states_no_accuracy(exported, part):
+    model = load_model(exported)
+    model.save(exported)
+    assert load_model(exported).card == model.card and model.card.test_windows == 12
+    for name, parameter in model.named_parameters():
+        if name.startswith(part):
+            parameter.mul_(1.01).add_(0.01)
+    model.save(exported)
+    assert load_model(exported).card.balanced_accuracy is None

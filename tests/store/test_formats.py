@@ -10,8 +10,9 @@ from made_lab import recording, snapshot, stored
 
 import eegadapt_cli
 from eegadapt_cli.adapters import splines
-from eegadapt_cli.store.datasets import load_dataset
-from eegadapt_cli.store.records import FORMAT
+from eegadapt_cli.store import migration
+from eegadapt_cli.store.datasets import load_dataset, save_dataset
+from eegadapt_cli.store.records import FORMAT, Run
 from eegadapt_cli.store.workspace import Workspace
 
 EIGHT = ("Fp1", "Fp2", "C3", "C4", "P7", "P8", "O1", "O2")
@@ -79,3 +80,34 @@ def test_a_stored_model_file_predicts_as_it_did():
     files = [recording(7, label, seconds=6) for label in ("open", "closed")]
     expected = json.loads((folder / "expected.json").read_text())[model.card.run]
     np.testing.assert_allclose(model.predict_proba(files)[:, 0], expected[1:7], atol=1e-3)
+
+
+def old_run(folder, **spec):
+    """Return a run of the format-1 workspace in `folder`, as if it had these settings."""
+    path = next(folder.glob("runs/*/run.json"))
+    fields = json.loads(path.read_text())
+    del fields["seal"]
+    fields["spec"] |= spec
+    return Run.model_validate(migration.run(fields, path)).spec
+
+
+def test_format_1_settings_mean_what_they_meant():
+    folder = Path(__file__).with_name("format-1")
+    assert [old_run(folder, batch_size=size).batch_size for size in (32, 64)] == [None, 64]
+    assert old_run(folder, regime="lp-ft", lr=None).lr == 1e-5
+    assert old_run(folder, weights="/a/b.pt").weights.file == "/a/b.pt"
+    assert old_run(folder, search="head=mlp|own lr=0.1|1.0").search == (
+        ("head", ("mlp", "own")),
+        ("lr", (0.1, 1.0)),
+    )
+    assert dict(old_run(folder, model="mine", adapter="own+riemannian").code).items() >= {
+        ("model", "unknown"),
+        ("adapter", "unknown"),
+    }
+
+
+def test_storing_a_format_1_dataset_again_leaves_its_file(tmp_path):
+    place = Workspace(shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "copy"))
+    before = snapshot(place.root)
+    save_dataset(place, load_dataset(place, "lab"))
+    assert snapshot(place.root) == before

@@ -12,7 +12,9 @@ from eegadapt_cli import EegadaptError
 from eegadapt_cli.adapters import splines
 from eegadapt_cli.adapters.registry import ADAPTERS, Adapter
 from eegadapt_cli.backbones.registry import MODELS
-from eegadapt_cli.training import code_version
+from eegadapt_cli.model import code_version
+from eegadapt_cli.preprocessing import options
+from eegadapt_cli.preprocessing.config import Preprocessing
 from eegadapt_cli.training.regimes import REGIMES, Regime, Stage
 
 EIGHT = ("Fp1", "Fp2", "C3", "C4", "P7", "P8", "O1", "O2")
@@ -25,7 +27,7 @@ def edit(monkeypatch):
 
     def forget():
         code_version.code_version.cache_clear()
-        code_version.built_in_versions.cache_clear()
+        code_version.part_version.cache_clear()
 
     def change(part):
         real = code_version.source_digest
@@ -44,10 +46,10 @@ def closed(run, workspace=None, **cap):
     return [row["probabilities"]["closed"] for row in rows]
 
 
-@pytest.mark.parametrize("part", ["adapters", "backbones", "training"])
+@pytest.mark.parametrize("part", ["windows", "adapters", "backbones", "training"])
 def test_each_parts_version_is_confirmed_for_its_source(part):
-    assert dict(code_version.built_in_versions())[part] != code_version.source_digest(part), (
-        f'In training/code_version.toml, set source = "{code_version.source_digest(part)}" for '
+    assert code_version.part_version(part) != code_version.source_digest(part), (
+        f'In model/code_version.toml, set source = "{code_version.source_digest(part)}" for '
         f"{part}. Raise its version too, unless it computes the same numbers as before."
     )
 
@@ -67,7 +69,7 @@ def test_a_changed_default_gives_a_new_run(ready, monkeypatch):
     assert len({row["run"] for row in runs}) == len(ready.json("eval")) == 3
 
 
-@pytest.mark.parametrize("part", ["adapters", "backbones", "training"])
+@pytest.mark.parametrize("part", ["windows", "adapters", "backbones", "training"])
 def test_changed_code_gives_a_new_run_that_is_never_pooled_with_the_old(ready, edit, part):
     [old] = ready.train(QUICK)
     edit(part)
@@ -120,3 +122,26 @@ def test_a_plug_in_is_versioned_by_its_source(ready, edit, tmp_path, monkeypatch
     before = closed(first, ready.workspace)
     assert trained("np.tri(19, len(source.channels)) / 2") != first
     assert closed(first, ready.workspace) == before
+
+
+def test_a_changed_default_band_gives_new_windows(ready, lab, monkeypatch):
+    monkeypatch.setattr(Preprocessing.model_fields["band"], "default", (30.0, None))
+    monkeypatch.setattr(options, "DEFAULT_BAND", (30.0, None))
+    Preprocessing.model_rebuild(force=True)
+    try:
+        ready("prepare", "lab", "--manifest", lab, "--window", 2)
+    finally:
+        monkeypatch.undo()
+        Preprocessing.model_rebuild(force=True)
+    assert len(list((ready.workspace / "cache/windows").iterdir())) == 2 * 8
+
+
+def test_an_edited_filter_cuts_the_windows_again_and_is_told_for_old_models(ready, lab, edit):
+    ready.train("--model tangent")
+    ready("export", "tangent", "--out", file := ready.workspace / "model.safetensors")
+    command = ("predict", file, lab.with_name("p0_open_raw.fif"))
+    assert "another version" not in ready(*command).stderr
+    edit("windows")
+    ready.train("--model tangent")
+    assert len(list((ready.workspace / "cache/windows").iterdir())) == 2 * 8
+    assert "another version of the code for windows" in ready(*command).stderr

@@ -21,16 +21,23 @@ CodeVersion = tuple[tuple[str, str], ...]  # parts, each with its version
 
 _PACKAGE = Path(__file__).parents[1]
 _SOURCES = {
+    "windows": ("io/*.py", "montage/*.py", "preprocessing/*.py"),
     "adapters": ("adapters/*.py",),
     "backbones": ("backbones/*.py",),
-    "training": ("training/*.py", "evaluation/*.py", "model/network.py", "hardware.py"),
+    "training": (
+        "training/*.py",
+        "evaluation/*.py",
+        "model/config.py",
+        "model/network.py",
+        "hardware.py",
+    ),
 }
 
 
 @cache
 def code_version(model: str, adapter: str) -> CodeVersion:
     """Return today's version of each part that a run uses. Absent plug-ins are left out."""
-    versions = dict(built_in_versions())
+    versions = {part: part_version(part) for part in _SOURCES}
     if model in MODELS and _is_plug_in(MODELS[model].module):
         versions["model"] = _plug_in_version([MODELS[model].module], MODELS[model].electrodes)
     with suppress(UsageError):
@@ -40,15 +47,18 @@ def code_version(model: str, adapter: str) -> CodeVersion:
     return tuple(versions.items())
 
 
+def outdated(code: CodeVersion, model: str, adapter: str) -> CodeVersion:
+    """Return the versions in `code` that are not today's."""
+    today = dict(code_version(model, adapter))
+    return tuple((part, own) for part, own in code if today.get(part, own) != own)
+
+
 @cache
-def built_in_versions() -> CodeVersion:
-    """Return the version of each part of eegadapt."""
-    confirmed = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
-    versions = {}
-    for part, entry in confirmed.items():
-        source = source_digest(part)
-        versions[part] = str(entry["version"]) if source == entry["source"] else source
-    return tuple(versions.items())
+def part_version(part: str) -> str:
+    """Return the version of a part of eegadapt."""
+    confirmed = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))[part]
+    source = source_digest(part)
+    return str(confirmed["version"]) if source == confirmed["source"] else source
 
 
 def source_digest(part: str) -> str:

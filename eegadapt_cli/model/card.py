@@ -1,0 +1,77 @@
+"""What a model's users should know about it."""
+
+from typing import TYPE_CHECKING, Self, TypedDict
+
+import numpy as np
+
+from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.backbones.sources import WeightSource
+from eegadapt_cli.errors import listed
+from eegadapt_cli.evaluation.metrics import balanced_accuracy
+from eegadapt_cli.evaluation.predictions import confusions
+from eegadapt_cli.identity import Frozen
+from eegadapt_cli.model.code_version import CodeVersion, outdated
+from eegadapt_cli.progress import notice
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class ModelCard(Frozen):
+    """Where a model came from, how well it did, and on what terms it may be shared."""
+
+    model: str
+    adapter: str
+    regime: str
+    weights: str  # `random`, `none`, a hub commit or a file's hash, but never a path
+    licence: str | None
+    sharing: str | None
+    code: CodeVersion
+    run: str | None = None
+    simulated: bool = False
+    balanced_accuracy: float | None = None  # on held-out test people; None if never tested
+    test_subjects: int = 0
+    test_windows: int = 0
+
+    def measured(self, predictions: "pd.DataFrame") -> Self:
+        """Return the card with the score of a table of test predictions."""
+        confusion = np.sum(list(confusions(predictions).values()), axis=0)
+        scores = {
+            "balanced_accuracy": balanced_accuracy(confusion),
+            "test_subjects": predictions["subject"].nunique(),
+            "test_windows": len(predictions),
+        }
+        return self.model_copy(update=scores)
+
+    def unmeasured(self) -> Self:
+        """Return the card of a model that is no longer the one that was tested."""
+        scores = {"run", "balanced_accuracy", "test_subjects", "test_windows"}
+        return self.model_validate(self.model_dump(exclude=scores))
+
+    def tell_caveats(self) -> None:
+        """Say so if a model that is about to be used is a control or a toy, or of other code."""
+        changed = dict(outdated(self.code, self.model, self.adapter))
+        if parts := [part for part in ("windows", "backbones", "model") if part in changed]:
+            notice(
+                f"This model was trained with another version of the code for {listed(parts)}, so "
+                "its predictions may have changed and its accuracy may not hold. Train it again."
+            )
+        if self.weights == "random":
+            notice(
+                "This model started from random weights: it is a control, not a pretrained model."
+            )
+        if self.simulated:
+            notice("This model was trained on simulated data.")
+
+
+class LicenceTerms(TypedDict):
+    licence: str | None
+    sharing: str | None
+
+
+def licence_terms(model: str, source: WeightSource) -> LicenceTerms:
+    """Return `licence` and `sharing` for a model that starts from these weights."""
+    checkpoint = MODELS[model].checkpoint
+    if checkpoint is None or source.kind == "random":
+        return {"licence": None, "sharing": None}
+    return {"licence": checkpoint.licence, "sharing": checkpoint.sharing}
