@@ -1,5 +1,7 @@
 """The `eegadapt` command."""
 
+import atexit
+import gc
 import inspect
 import io
 import sys
@@ -85,4 +87,5 @@ def main() -> None:
     reuse_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # names and ± must print in any locale
+    atexit.register(gc.freeze)  # collecting the libraries' objects would delay the exit by a second
     app(prog_name="eegadapt")

@@ -114,12 +114,12 @@ class ChannelAdapter(TransformerMixin, EpochsEstimator, nn.Module):
         self.adapter_, self.targets_ = adapter, list(adapter.target.names)
         self.channels_ = list(dict.fromkeys(name for each in found for name in each.info.ch_names))
         self.n_features_in_ = len(self.channels_)
-        # Each group's matrix, and what a learned layer reads, over the columns of `X`.
+        # For each group, the matrix that picks its cap's channels from those of `X`.
         first = np.unique(adaptation.group, return_index=True)[1]
         placed = np.zeros((len(first), adaptation.matrices.shape[2], len(self.channels_)))
-        for spread, at in zip(placed, first, strict=True):
+        for picker, at in zip(placed, first, strict=True):
             names = [found[at].info.ch_names[row] for row in columns[at]]
-            spread[range(len(names)), list(map(self.channels_.index, names))] = 1
+            picker[range(len(names)), list(map(self.channels_.index, names))] = 1
         self.groups_ = [subject for subject, _ in adaptation.groups]
         self._adaptation, self._placed = adaptation, placed
         delta = None

@@ -1,7 +1,7 @@
 """Format 1, read as format 2. No other module knows the old format.
 
 Records are converted as they are read, and the files stay as they are. So a kill loses nothing,
-and a workspace that is read-only, or shared with an older eegadapt, opens too.
+and a workspace that is read-only opens too.
 """
 
 import json
