@@ -38,6 +38,7 @@ class Backbone:
     stride: int = 1  # it takes `min_times` samples plus a multiple of this
     max_times: int | None = None
     regime: str | None = None  # the only regime of a baseline
+    cpu_batch: int | None = None  # windows per pass without gradients, if few are quicker on a CPU
     # Rough costs per channel and second of input, to plan workers and estimate a study.
     gflop: float = 0.01  # forward pass
     feature_bytes: float = 1e3

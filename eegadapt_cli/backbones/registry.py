@@ -56,6 +56,7 @@ _BUILT_IN = {
         electrodes=TEN_TWENTY,
         any_montage=False,
         min_times=289,
+        cpu_batch=8,  # glibc hands larger activations back after each pass, and faults them in anew
         weight_bytes=1.6e7,
         gflop=0.0072,
         feature_bytes=3e2,

@@ -12,6 +12,7 @@ from eegadapt_cli.backbones.checkpoints import State
 from eegadapt_cli.backbones.description import Tuning
 from eegadapt_cli.backbones.heads import build_head
 from eegadapt_cli.backbones.loading import build_encoder
+from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.backbones.scaling import build_scaling
 from eegadapt_cli.evaluation.task import Regression
 from eegadapt_cli.model.config import ModelConfig
@@ -59,7 +60,7 @@ class FeatureExtractor(nn.Module):
 
     def __init__(self, config: ModelConfig, pretrained: State | None) -> None:
         super().__init__()
-        self.n_times = config.n_times
+        self.n_times, self._cpu_batch = config.n_times, MODELS[config.model].cpu_batch
         channels = config.target.channels
         placed = [channel.position for channel in channels if channel.position is not None]
         self.scaling = build_scaling(config.scaling, len(channels))
@@ -120,7 +121,8 @@ class FeatureExtractor(nn.Module):
     @torch.no_grad()
     def features(self, blocks: Iterable[np.ndarray], matrix: Tensor) -> Iterator[Tensor]:
         """Yield the features of one recording's windows, a batch at a time."""
-        for batch in batches(blocks, matrix):
+        size = self._cpu_batch if self._cpu_batch and matrix.is_cpu else FORWARD_BATCH
+        for batch in batches(blocks, matrix, size):
             yield self(batch, matrix)
 
 
@@ -129,11 +131,13 @@ def adapted(windows: Tensor, matrix: Tensor, n_times: int) -> Tensor:
     return (matrix @ windows)[..., :n_times]
 
 
-def batches(blocks: Iterable[np.ndarray], like: Tensor) -> Iterator[Tensor]:
+def batches(
+    blocks: Iterable[np.ndarray], like: Tensor, size: int = FORWARD_BATCH
+) -> Iterator[Tensor]:
     """Yield blocks of windows in batches of near-equal size, on the device of `like`."""
     for block in blocks:
         windows = torch.as_tensor(block, dtype=like.dtype, device=like.device)
-        yield from windows.tensor_split(-(-len(block) // FORWARD_BATCH))
+        yield from windows.tensor_split(-(-len(block) // size))
 
 
 def new_head(config: ModelConfig, feature_shape: tuple[int, ...]) -> nn.Module:
