@@ -1,6 +1,7 @@
 """The one assembly of adapter, scaling, encoder and head."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from functools import cached_property
 from importlib import import_module
 from typing import Self
@@ -181,5 +182,10 @@ class Model(nn.Module):
     def values(self, windows: Windows, matrices: list[Tensor]) -> np.ndarray:
         """Return (windows, outputs): the probability of each class, or the predicted number."""
         assert self.config.task is not None
-        outputs = [self.head(batch).cpu() for batch in self.features(windows, matrices)]
+        # In float32, a wide linear head's rounding would depend on the other windows of the batch.
+        dtype = torch.float64 if self.config.head == "linear" else torch.float32
+        head = deepcopy(self.head).to(dtype)
+        outputs = [
+            head(batch.to(dtype)).float().cpu() for batch in self.features(windows, matrices)
+        ]
         return self.config.task.decode(torch.cat(outputs)).numpy()
