@@ -132,8 +132,7 @@ class ModelEstimator(EpochsEstimator):
         config, adapter = self.model_.config, self.model_.adapter
         found = epoch_groups(X, groups, self.channels, self.sfreq)
         windows, unlabelled = _preprocessed(found, config.preprocessing, config.sfreq), None
-        for cap, name in {each.cap: each.name for each in windows.recordings}.items():
-            check_coverage(name, cap, config.caps)
+        check_coverage(windows, config.caps)
         if calibration is not None and adapter.recipe.per_subject:
             own = epoch_groups(calibration, None, self.channels, self.sfreq)
             unlabelled = _preprocessed(own, config.preprocessing, config.sfreq)

@@ -13,7 +13,7 @@ from sklearn.utils import check_array
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.grouping import grouped
 from eegadapt_cli.identity import digest
-from eegadapt_cli.model.inputs import array_info, metadata_subjects
+from eegadapt_cli.model.inputs import array_info, as_list, metadata_subjects
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class EpochGroup:
 
 def has_epochs(X: object) -> bool:
     """Tell whether `X` is `Epochs`, or the list of them that cross-validation cuts it into."""
-    items = X if isinstance(X, list | tuple) else [X]
+    items = as_list(X)
     return bool(items) and all(isinstance(item, mne.BaseEpochs) for item in items)
 
 
@@ -47,7 +47,7 @@ def epoch_groups(
     if isinstance(X, mne.io.BaseRaw):
         raise UsageError("X is a Raw. Cut it first, as mne.make_fixed_length_epochs(raw, 4) does.")
     if has_epochs(X):
-        parts = list(X) if isinstance(X, list | tuple) else [X]
+        parts = as_list(X)
         arrays = [part.get_data(copy=False, verbose="error") for part in parts]
         infos = [part.info for part in parts]
         if sfreq and any(info["sfreq"] != sfreq for info in infos):

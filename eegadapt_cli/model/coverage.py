@@ -9,12 +9,18 @@ from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.montage.standard import standard_cap
 from eegadapt_cli.progress import notice
+from eegadapt_cli.windows import Windows
 
 MOST_LOST = 0.75  # of the 10-20 sites that a training cap reaches
 
 
-def check_coverage(name: str, cap: Cap, trained: Sequence[Cap]) -> None:
+def check_coverage(windows: Windows, trained: Sequence[Cap]) -> None:
     """Say that a cap is not a training cap. Refuse one that misses most of the scalp they cover."""
+    for cap, name in {each.cap: each.name for each in windows.recordings}.items():
+        _check_cap(name, cap, trained)
+
+
+def _check_cap(name: str, cap: Cap, trained: Sequence[Cap]) -> None:
     if any(overlap(cap, each) == 1 for each in trained):
         return
     if not all(is_located(channel) for each in (cap, *trained) for channel in each.channels):

@@ -58,8 +58,7 @@ class Reader:
         check_calibration(recipe, config, len(as_list(calibration)))
         check_one_person_each(recipe, as_list(sources), as_list(calibration))
         windows = self.windows(sources, config.preprocessing, config.sfreq)
-        for cap, name in {each.cap: each.name for each in windows.recordings}.items():
-            check_coverage(name, cap, config.caps)
+        check_coverage(windows, config.caps)
         if not (as_list(calibration) and recipe.per_subject):
             return windows, None
         unlabelled = self.windows(calibration, config.preprocessing, config.sfreq)

@@ -73,8 +73,6 @@ def _under_stored_ids(planned: list[Run], stored: Runs) -> list[Run]:
         return planned
     known = sorted(stored.all(quiet=True), key=lambda run: run.status == "done")
     ids = {(run.cell_key, run.spec.seed): run.id for run in known}
-    if not ids:
-        return planned
     return [
         run.model_copy(update={"id": ids.get((run.cell_key, run.spec.seed), run.id)})
         for run in planned
