@@ -69,6 +69,19 @@ def computing(threads: int | None = None) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Keep a GPU's convolutions in float32. Its default, TF32, moves BENDR's features by 0.1%."""
+    cudnn = torch.backends.cudnn
+    with cudnn.flags(
+        enabled=cudnn.enabled,
+        benchmark=cudnn.benchmark,
+        deterministic=cudnn.deterministic,
+        allow_tf32=False,
+    ):
+        yield
+
+
 def seed_torch(seed: int, device: torch.device) -> None:
     """Seed the CPU's generator and this device's. `torch.manual_seed` would seed every GPU."""
     torch.default_generator.manual_seed(seed)

@@ -25,6 +25,7 @@ THROUGH_ENCODER = {
     "luna": Work(640, 3, 4),
     "cbramod": Work(640, 2, 4),
 }
+ON_A_GPU = Work(1600, 6, 3)
 
 
 def probe(bench: Bench) -> Iterator[Row]:
@@ -33,11 +34,15 @@ def probe(bench: Bench) -> Iterator[Row]:
 
 
 def sft(bench: Bench) -> Iterator[Row]:
-    return _compared(bench, "ssi", "sft", THROUGH_ENCODER, _precisions(bench))
+    return _compared(bench, "ssi", "sft", _work(bench), _precisions(bench))
 
 
 def learned(bench: Bench) -> Iterator[Row]:
-    return _compared(bench, "conv1d", "probe", THROUGH_ENCODER, _precisions(bench))
+    return _compared(bench, "conv1d", "probe", _work(bench), _precisions(bench))
+
+
+def _work(bench: Bench) -> Mapping[str, Work]:
+    return THROUGH_ENCODER if bench.device == "cpu" else dict.fromkeys(bench.models, ON_A_GPU)
 
 
 def _precisions(bench: Bench) -> dict[str, str]:
@@ -53,19 +58,16 @@ def _compared(
     ratios: dict[str, list[float]] = {precision: [] for precision in targets}
     for model in bench.models:
         (windows, epochs, seeds), weights = work[model], bench.weights(model)
+        workspace = bench.prepared(windows, model)
+        theirs = baseline("classifier", workspace, model, weights, adapter, regime, bench.device)
+        scaled = float(theirs.out.split()[-1]) * windows * epochs * seeds
         for precision in targets:
-            workspace = bench.prepared(windows, model)
-            theirs = baseline(
-                "classifier", workspace, model, weights, adapter, regime, bench.device
-            )
-            scaled = float(theirs.out.split()[-1]) * windows * epochs * seeds
             options = (
                 f"train --model {model} --adapter {adapter} --regime {regime} --seeds {seeds} "
                 f"--epochs {epochs} --patience {epochs} --precision {precision} "
                 f"--device {bench.device} --weights"
             )
             ours = timed(*command(options, workspace, weights)).seconds
-            shutil.rmtree(workspace)
             ratios[precision].append(scaled / ours)
             yield Row(
                 f"{regime}, {adapter}, {precision}: {model}, {windows} × {epochs} × {seeds}",
@@ -73,6 +75,7 @@ def _compared(
                 duration(scaled),
                 f"{scaled / ours:.3g}x",
             )
+        shutil.rmtree(workspace)
     for precision, target in targets.items():
         mean = f"**{geometric_mean(ratios[precision]):.3g}x**"
         yield Row(f"{regime}, {adapter}, {precision}: geometric mean", "", "", mean, target)

@@ -1,6 +1,7 @@
 """The layers of a model: spatial filter, scaling and encoder, and head."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from eegadapt_cli.backbones.loading import build_encoder
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.backbones.scaling import build_scaling
 from eegadapt_cli.evaluation.task import Regression
+from eegadapt_cli.hardware import full_precision
 from eegadapt_cli.model.config import ModelConfig
 
 FORWARD_BATCH = 32
@@ -113,10 +115,11 @@ class FeatureExtractor(nn.Module):
 
     def forward(self, windows: Tensor, matrix: Tensor) -> Tensor:
         scaled = self.scaling(adapted(windows, matrix, self.n_times))
-        if not self.bf16:
+        if self.bf16:
+            with torch.autocast(windows.device.type, torch.bfloat16):
+                return self.encoder(scaled).float()
+        with full_precision() if scaled.is_cuda else nullcontext():
             return self.encoder(scaled)
-        with torch.autocast(windows.device.type, torch.bfloat16):
-            return self.encoder(scaled).float()
 
     @torch.no_grad()
     def features(self, blocks: Iterable[np.ndarray], matrix: Tensor) -> Iterator[Tensor]:

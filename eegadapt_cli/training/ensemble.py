@@ -12,22 +12,25 @@ from torch.overrides import TorchFunctionMode
 
 
 class _GivenDropout(nn.Module):
-    """Dropout by random bytes that the caller supplies, so that each seed draws its own."""
+    """Dropout by a mask that the caller supplies, so that each seed draws its own."""
 
-    noise: Tensor | None
+    kept: Tensor | None
 
     def __init__(self, p: float) -> None:
         super().__init__()
         self.threshold = round(p * 256)
         self.shape: tuple[int, ...] = ()
-        self.register_buffer("noise", None, persistent=False)
+        self.register_buffer("kept", None, persistent=False)
+
+    def draw(self, batch: int, generators: Sequence[torch.Generator]) -> Tensor:
+        """Return each seed's mask as bytes. Older versions of torch cannot do so under vmap."""
+        return (_random_bytes((batch, *self.shape), generators) >= self.threshold).view(torch.uint8)
 
     def forward(self, x: Tensor) -> Tensor:
         self.shape = tuple(x.shape[1:])
-        if self.noise is None:
+        if self.kept is None:
             return x
-        keep = (self.noise >= self.threshold).view(torch.uint8).to(x.dtype)
-        return x * keep.mul_(256 / (256 - self.threshold))
+        return x * self.kept.to(x.dtype).mul_(256 / (256 - self.threshold))
 
 
 class _WeightFirst(TorchFunctionMode):
@@ -62,11 +65,11 @@ class Heads:
 
     def train_outputs(self, features: Tensor, generators: Sequence[torch.Generator]) -> Tensor:
         """Map each seed's own batch (seeds, batch, ...) to outputs, with dropout."""
-        noise = {
-            f"{name}.noise": _random_bytes((features.shape[1], *dropout.shape), generators)
+        masks = {
+            f"{name}.kept": dropout.draw(features.shape[1], generators)
             for name, dropout in self._dropouts.items()
         }
-        return vmap(self._one)(self.parameters | noise, features)
+        return vmap(self._one)(self.parameters | masks, features)
 
     def outputs(self, features: Tensor) -> Tensor:
         """Map one batch (batch, ...) to every seed's outputs."""

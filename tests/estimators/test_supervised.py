@@ -163,7 +163,7 @@ def test_a_regressor_recovers_a_rhythms_strength_in_its_unit(tmp_path, options):
     regressor.model_.save(file := tmp_path / "model.safetensors")
     epochs = mne.EpochsArray(x[120:], mne.create_info(EIGHT, 256, "eeg"), verbose="error")
     found = [row["label"] for row in eegadapt_cli.predict(file, epochs)]
-    np.testing.assert_allclose(found, regressor.predict(x[120:]), atol=1e-3)
+    np.testing.assert_allclose(found, regressor.predict(x[120:]), rtol=1e-5)
 
 
 @pytest.mark.parametrize(

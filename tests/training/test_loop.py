@@ -132,7 +132,7 @@ def test_a_seed_is_the_same_alone_or_among_others(ready, model):
 
 
 def test_training_from_disk_equals_training_in_memory(ready, monkeypatch):
-    options = "--model bendr --adapter ssi,conv1d"
+    options = "--model bendr --adapter ssi,conv1d --device cpu"
     in_memory = probabilities(ready.workspace, ready.train(options))
     shutil.rmtree(ready.workspace / "runs")
     monkeypatch.setenv("EEGADAPT_MEMORY_GB", "0")
