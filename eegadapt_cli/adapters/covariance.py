@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eegadapt_cli.cache.entries import Entry
+from eegadapt_cli.cache.rows import LazyArray
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.windows import RecordingWindows
 
@@ -28,6 +30,27 @@ def centred_batches(recording: RecordingWindows) -> Iterator[np.ndarray]:
             batch = block[start : start + step].astype(np.float64)
             batch -= batch.mean(axis=2, keepdims=True)
             yield batch
+
+
+def sampled_covariances(recording: RecordingWindows, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield the covariance of each of these windows. Of a cache entry, no others are read."""
+    for window in _sampled(recording.data, rows):
+        centred = window.astype(np.float64)
+        centred -= centred.mean(axis=1, keepdims=True)
+        yield centred @ centred.T / centred.shape[1]
+
+
+def _sampled(data: LazyArray, rows: np.ndarray) -> Iterator[np.ndarray]:
+    if isinstance(data, Entry):
+        for row in rows:
+            window = np.empty(data.shape[1:], data.dtype)
+            data.read_into(window, int(row))
+            yield window
+        return
+    start = 0
+    for block in data.blocks():
+        yield from block[rows[(start <= rows) & (rows < start + len(block))] - start]
+        start += len(block)
 
 
 def mean_covariances(recordings: Sequence[RecordingWindows]) -> list[Covariance]:

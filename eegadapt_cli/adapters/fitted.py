@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -12,26 +11,27 @@ from eegadapt_cli.adapters.adaptation import (
     Adaptation,
     Group,
     padded_stack,
+    rounded,
     tell_estimated,
     tell_unused,
 )
+from eegadapt_cli.adapters.checks import check_matrix, verify
 from eegadapt_cli.adapters.covariance import Covariance, mean_covariances
+from eegadapt_cli.adapters.group_covariance import GroupCovariance, learn
 from eegadapt_cli.adapters.matrices import MatrixBuilder
-from eegadapt_cli.adapters.recentring import whitener
-from eegadapt_cli.adapters.registry import ADAPTERS, Recipe
+from eegadapt_cli.adapters.registry import Recipe
 from eegadapt_cli.adapters.sites import is_located, layouts
 from eegadapt_cli.adapters.targets import target_cap
 from eegadapt_cli.backbones.description import Backbone
 from eegadapt_cli.cache.entries import Cache
-from eegadapt_cli.cache.rows import Computed
-from eegadapt_cli.errors import EegadaptError, UsageError
+from eegadapt_cli.errors import UsageError
+from eegadapt_cli.grouping import grouped
 from eegadapt_cli.identity import digest
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.progress import track
 from eegadapt_cli.windows import RecordingWindows, Windows
 
 MOST_STORED_CAPS = 16  # beside the training layouts; digitised caps differ for every person
-CHECK_TOLERANCE = 1e-4
 
 
 @dataclass
@@ -51,8 +51,19 @@ class FittedAdapter:
     _trusted: set[str] = field(default_factory=set)
 
     @classmethod
-    def fit(cls, recipe: Recipe, backbone: Backbone | None, caps: Sequence[Cap]) -> "FittedAdapter":
-        """Choose the model's channels for the training recordings' caps, and store their steps."""
+    def fit(
+        cls,
+        recipe: Recipe,
+        backbone: Backbone | None,
+        caps: Sequence[Cap],
+        windows: Windows | None = None,
+        rows: np.ndarray | None = None,
+    ) -> "FittedAdapter":
+        """Choose the model's channels for the training recordings' caps, and store their steps.
+
+        Kriging learns from these `rows` of `windows`, by default all, how to complete a cap that
+        lacks some of their electrodes. Without windows it goes by a typical covariance.
+        """
         if reason := recipe.refusal(backbone, caps):
             raise UsageError(reason)
         good = {name for cap in caps for name in cap.names}
@@ -61,7 +72,11 @@ class FittedAdapter:
             cap.with_bad(c.name for c in cap.channels if c.name not in good and not is_located(c))
             for cap in layouts(caps)
         )
-        builder = MatrixBuilder(recipe, target_cap(recipe, backbone, training_caps), training_caps)
+        target = target_cap(recipe, backbone, training_caps)
+        group = None
+        if recipe.first.learns:
+            group = GroupCovariance() if windows is None else learn(windows, rows)
+        builder = MatrixBuilder(recipe, target, training_caps, group)
         common = [cap for cap, _ in Counter(caps).most_common(MOST_STORED_CAPS)]
         return cls.storing(builder, backbone, [*common, *training_caps])
 
@@ -74,17 +89,21 @@ class FittedAdapter:
         for cap in dict.fromkeys(caps):
             adapter.store(cap)
         steps = ["spatial", "recentring"] if builder.recipe.recentres else ["spatial"]
-        adapter.checks = {step: adapter._check_matrix(step) for step in steps}
+        adapter.checks = {step: check_matrix(builder, step) for step in steps}
         adapter._trusted = set(steps)
         return adapter
 
     @property
     def recipe(self) -> Recipe:
-        return self.builder.recipe
+        return replace(self.builder.recipe, pooled=self.builder.group is not None)
 
     @property
     def target(self) -> Cap:
         return self.builder.target
+
+    def is_personal(self, cap: Cap) -> bool:
+        """Tell whether each person with this cap gets a matrix of their own, from their signal."""
+        return self.recipe.recentres or self.builder.needs_signal(cap)
 
     def refusal(self, caps: Sequence[Cap]) -> str | None:
         """Return why recordings with these caps cannot be adapted, or None."""
@@ -93,15 +112,15 @@ class FittedAdapter:
 
     def store(self, cap: Cap) -> None:
         """Keep the steps for a cap that do not depend on a person's signal."""
-        if not self.recipe.first.fitted:
+        if not self.builder.needs_signal(cap):
             self.stored["spatial", cap] = self._spatial(cap)
         if (inputs := self._layer_input(cap)) is not None:
             self.stored["layer_input", cap] = inputs
 
     def remember(self, adaptation: Adaptation) -> None:
         """Keep these people's matrices: their later windows, maybe of one class, change none."""
-        if self.recipe.per_subject:
-            for (subject, cap), matrix in zip(adaptation.groups, adaptation.matrices, strict=True):
+        for (subject, cap), matrix in zip(adaptation.groups, adaptation.matrices, strict=True):
+            if self.is_personal(cap):
                 self.people[subject, cap] = matrix[:, : len(cap.channels)]
 
     def adapt(
@@ -118,11 +137,13 @@ class FittedAdapter:
         recipe, caps = self.recipe, windows.caps
         if reason := self.refusal(caps):
             raise UsageError(reason)
-        keys = [(r.subject if recipe.per_subject else None, r.cap) for r in windows.recordings]
-        if recipe.per_subject:
-            built = self._per_person(windows, calibration, cache)
-        else:
-            built = {(None, cap): self._spatial(cap) for cap in caps}
+        personal = {cap for cap in caps if self.is_personal(cap)}
+        keys = [(r.subject if r.cap in personal else None, r.cap) for r in windows.recordings]
+        built: dict[Group, np.ndarray] = {
+            (None, cap): self._spatial(cap) for cap in caps if cap not in personal
+        }
+        if personal:
+            built |= self._per_person(windows, personal, calibration, cache)
         index = {group: number for number, group in enumerate(built)}
         group = np.array([index[key] for key in keys])
         result = Adaptation(group, list(built), padded_stack(list(built.values())))
@@ -133,15 +154,20 @@ class FittedAdapter:
         return result
 
     def _per_person(
-        self, windows: Windows, calibration: Windows | None, cache: tuple[Cache, object] | None
+        self,
+        windows: Windows,
+        personal: set[Cap],
+        calibration: Windows | None,
+        cache: tuple[Cache, object] | None,
     ) -> dict[Group, np.ndarray]:
-        people: dict[str | None, list[RecordingWindows]] = {}
-        for recording in windows.recordings:
-            people.setdefault(recording.subject, []).append(recording)
+        wanted = {each.subject for each in windows.recordings if each.cap in personal}
+        people = grouped(
+            (r for r in windows.recordings if r.subject in wanted), lambda r: r.subject
+        )
         built: dict[Group, np.ndarray] = {}
         with track(f"Building {self.recipe.name} matrices", len(people)) as advance:
             for subject, recordings in people.items():
-                caps = list(dict.fromkeys(recording.cap for recording in recordings))
+                caps = list(dict.fromkeys(each.cap for each in recordings if each.cap in personal))
                 if calibration is not None:
                     matrices = self._fit_person(caps, calibration.recordings)
                 elif all((subject, cap) in self.people for cap in caps):
@@ -168,6 +194,8 @@ class FittedAdapter:
             builder.target,
             builder.training_caps if builder.via_training_cap else None,
             content,
+            caps,
+            [rounded(self._spatial(cap)) for cap in caps] if builder.group else None,
         )
         stack = entries.array(key, lambda: padded_stack(self._fit_person(caps, recordings)))
         return [matrix[:, : len(cap.channels)] for cap, matrix in zip(caps, stack, strict=True)]
@@ -182,7 +210,7 @@ class FittedAdapter:
         if not self.recipe.recentres:
             return [spatial[cap] for cap in caps]
         self._verify("recentring")
-        white = self._whitener([(recording, spatial[recording.cap]) for recording in recordings])
+        white = self.builder.whitener([(each, spatial[each.cap]) for each in recordings])
         return [white @ spatial[cap] for cap in caps]
 
     def _with_layer(self, fixed: Adaptation) -> Adaptation:
@@ -209,39 +237,7 @@ class FittedAdapter:
             self._verify("spatial")
         return inputs
 
-    def _whitener(self, recordings: Sequence[tuple[RecordingWindows, np.ndarray]]) -> np.ndarray:
-        assert self.recipe.recentring is not None
-        return whitener(recordings, ADAPTERS[self.recipe.recentring].load())
-
     def _verify(self, step: str) -> None:
-        if step in self._trusted or step not in self.checks:
-            return
-        now, then = self._check_matrix(step), self.checks[step]
-        if now.shape != then.shape or abs(now - then).max() > CHECK_TOLERANCE * abs(then).max():
-            raise EegadaptError(
-                f"The adapter {self.recipe.name} no longer computes what it did when this model "
-                "was trained, and this recording needs a matrix that the model does not hold. "
-                "Install the version that trained it, or train again."
-            )
-        self._trusted.add(step)
-
-    def _check_matrix(self, step: str) -> np.ndarray:
-        """Apply one step to a fixed signal. The spatial one has a channel to interpolate."""
-        if step == "recentring":
-            return self._whitener([(_fixed_signal(self.target), np.eye(len(self.target.channels)))])
-        cap = self.builder.training_caps[0]
-        if len(cap.channels) > 3 and all(map(is_located, cap.channels)):
-            with suppress(Exception):  # a plug-in may need every channel
-                return self._spatial_check(cap.with_bad([cap.names[len(cap.names) // 2]]))
-        return self._spatial_check(cap)
-
-    def _spatial_check(self, cap: Cap) -> np.ndarray:
-        spatial = self.builder.spatial(cap, lambda: mean_covariances([_fixed_signal(cap)]))
-        inputs = self.builder.layer_input(cap)
-        return spatial if inputs is None else np.concatenate([spatial, inputs])
-
-
-def _fixed_signal(cap: Cap) -> RecordingWindows:
-    # The one generator of NumPy whose stream is guaranteed never to change.
-    noise = np.random.RandomState(0).normal(0, 1e-5, (3, len(cap.channels), 64)).cumsum(axis=1)
-    return RecordingWindows("check", cap, Computed.of(noise), range(len(noise)))
+        if step not in self._trusted and step in self.checks:
+            verify(self.builder, step, self.checks[step])
+            self._trusted.add(step)

@@ -1,4 +1,4 @@
-"""Gaussian-process interpolation over the scalp, with a kernel fitted to each person.
+"""Gaussian-process interpolation over the scalp, and a kernel that is fitted to one person.
 
 The kernel is a weighted sum of `kernels.components`, noise common to all electrodes, and each
 electrode's own noise. The fit sees only differences between electrodes and the interpolation
@@ -19,6 +19,7 @@ from eegadapt_cli.montage.cap import Cap
 NOISE = 0.01  # expected of the common noise and of each electrode's own, beside `EXPECTED`
 PRIOR = 0.04  # how firmly weights hold to what is expected; it matters most for small caps
 STEPS = 20
+FLAT = 1e-13  # differences with less than this share of the power are rounding
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def kriging(source: Cap, target: Cap, seen: Callable[[], Sequence[Covariance]]) 
     copies = by_name(source, target)
     if copies.any(axis=1).all():
         return copies
-    return _interpolation(fit(seen()), source, target)
+    return interpolation(fit(seen()).over, source, target)
 
 
 def uncertainty(measured: Covariance, target: Cap) -> np.ndarray | None:
@@ -53,22 +54,41 @@ def uncertainty(measured: Covariance, target: Cap) -> np.ndarray | None:
     if not kernel.scale:
         return None
     (source, potentials), wires = recover(measured.cap), wiring(measured.cap)[1]
-    weights = _interpolation(kernel, source, target) @ potentials @ wires
+    matrix = interpolation(kernel.over, source, target) @ potentials @ wires
     # Bipolar pairs lose the common level, which is no error.
-    weights += (1 - weights.sum(axis=1, keepdims=True)) / len(source.channels)
+    matrix += (1 - matrix.sum(axis=1, keepdims=True)) / len(source.channels)
     copies = by_name(source, target)
-    errors = np.hstack([copies - weights, np.diag(~copies.any(axis=1))])
+    errors = np.hstack([copies - matrix, np.diag(~copies.any(axis=1))])
     covariance = kernel.over(Cap(channels=source.channels + target.channels))
     return np.sqrt(kernel.scale * np.maximum(((errors @ covariance) * errors).sum(axis=1), 0))
 
 
-def _interpolation(kernel: Kernel, source: Cap, target: Cap) -> np.ndarray:
-    size = len(source.channels)
-    covariance = kernel.over(Cap(channels=source.channels + target.channels))
+def interpolation(over: Callable[[Cap], np.ndarray], source: Cap, target: Cap) -> np.ndarray:
+    """Return the matrix (targets, sources), given what returns the covariance of electrodes."""
+    copies = by_name(source, target)
+    if copies.any(axis=1).all():
+        return copies
+    covariance = over(Cap(channels=source.channels + target.channels))
+    return copy_measured(regression(covariance, len(source.channels)), source, target)
+
+
+def regression(covariance: np.ndarray, size: int) -> np.ndarray:
+    """Return the best weights of the first `size` electrodes for each other one. Rows sum to 1."""
     system = np.pad(covariance[:size, :size], (0, 1), constant_values=1)
     system[-1, -1] = 0
     wanted = np.pad(covariance[:size, size:], ((0, 1), (0, 0)), constant_values=1)
-    return copy_measured(np.linalg.solve(system, wanted)[:size].T, source, target)
+    return np.linalg.solve(system, wanted)[:size].T
+
+
+def differences(cap: Cap) -> tuple[np.ndarray, np.ndarray]:
+    """Return an orthonormal basis of the differences between electrodes that a cap measures.
+
+    The basis is (electrodes, k). The second matrix (k, channels) reads them from the channels.
+    """
+    wires = wiring(cap)[1]
+    unknown = np.column_stack([unmeasured(wires), np.ones(wires.shape[1])])
+    contrasts = unmeasured(unknown.T)
+    return contrasts, contrasts.T @ np.linalg.pinv(wires)
 
 
 def fit(seen: Sequence[Covariance]) -> Kernel:
@@ -113,12 +133,10 @@ class _View:
     @classmethod
     def of(cls, measured: Covariance) -> "_View | None":
         """Return None if no two electrodes ever differ."""
-        electrodes, wires = wiring(measured.cap)
-        unknown = np.column_stack([unmeasured(wires), np.ones(wires.shape[1])])
-        contrasts = unmeasured(unknown.T)
-        within = contrasts @ contrasts.T @ np.linalg.pinv(wires)
+        electrodes, (contrasts, reading) = wiring(measured.cap)[0], differences(measured.cap)
+        within = contrasts @ reading
         covariance = within @ measured.covariance @ within.T
-        if np.trace(covariance) <= 1e-13 * np.trace(measured.covariance):
+        if np.trace(covariance) <= FLAT * np.trace(measured.covariance):
             return None
         parts = components(directions(electrodes))
         return cls(electrodes, contrasts, covariance, parts, measured.n_windows)

@@ -1,18 +1,28 @@
-"""The steps of a recipe that need no training: its spatial step, and what a learned layer reads."""
+"""The steps of a recipe that need no training: spatial, re-centering and a layer's input."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from eegadapt_cli.adapters.covariance import Covariance
+from eegadapt_cli.adapters.group_covariance import GroupCovariance
 from eegadapt_cli.adapters.harmonics import COEFFICIENTS, harmonics_at
-from eegadapt_cli.adapters.referencing import average, can_average, centred, recover, referential
-from eegadapt_cli.adapters.registry import Recipe
+from eegadapt_cli.adapters.recentring import whitener
+from eegadapt_cli.adapters.referencing import (
+    average,
+    can_average,
+    centred,
+    recover,
+    referential,
+    wiring,
+)
+from eegadapt_cli.adapters.registry import ADAPTERS, Recipe
 from eegadapt_cli.adapters.remapping import nearest, onto
-from eegadapt_cli.adapters.sites import by_name
+from eegadapt_cli.adapters.sites import by_name, matches
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.montage.cap import Cap
+from eegadapt_cli.windows import RecordingWindows
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,7 @@ class MatrixBuilder:
     recipe: Recipe
     target: Cap
     training_caps: tuple[Cap, ...]  # with the bad channels that can be interpolated
+    group: GroupCovariance | None = None  # kriging's; without it, each person gets a kernel
 
     @property
     def via_training_cap(self) -> bool:
@@ -36,6 +47,14 @@ class MatrixBuilder:
         """
         return self.recipe.layer is not None and not self.recipe.recentres
 
+    def needs_signal(self, cap: Cap) -> bool:
+        """Tell whether the spatial step for this cap is fitted to a person's windows."""
+        adapter = self.recipe.first
+        if not adapter.learns:
+            return adapter.fitted
+        complete = len(matches(wiring(cap)[0], self.target)) == len(self.target.channels)
+        return self.group is None and not complete
+
     def spatial(self, cap: Cap, seen: Callable[[], list[Covariance]] = list) -> np.ndarray:
         """Return the spatial step (targets, channels), with the reference folded in."""
         adapter = self.recipe.first
@@ -45,11 +64,18 @@ class MatrixBuilder:
             if self.target == COEFFICIENTS:
                 return matrix
             matrix = harmonics_at(self.target) @ matrix
+        elif self.group is not None:
+            matrix = self.group.interpolation(source, self.target) @ inputs
         else:
             arguments = (self.target, seen) if adapter.fitted else (self.target,)
             matrix = self._checked(self.target, source, *arguments) @ inputs
         # Rows that an adapter leaves empty stay so; the mean of all rows is zero just the same.
         return centred(matrix, matrix.any(axis=1) & referential(self.target) & averaged)
+
+    def whitener(self, recordings: Sequence[tuple[RecordingWindows, np.ndarray]]) -> np.ndarray:
+        """Return the re-centering of one person's recordings, each with its spatial step."""
+        assert self.recipe.recentring is not None
+        return whitener(recordings, ADAPTERS[self.recipe.recentring].load())
 
     def layer_input(self, cap: Cap) -> np.ndarray | None:
         """Return what a learned layer reads (inputs, channels), unless that is the fixed matrix."""

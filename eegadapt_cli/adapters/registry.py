@@ -29,6 +29,7 @@ class Adapter:
     stage: Stage = "spatial"
     needs_positions: bool = True
     fitted: bool = False  # also takes a function that returns the person's `covariance.Covariance`s
+    learns: bool = False  # a `GroupCovariance` of the training people can stand in for those
     harmonics: bool = False  # takes `source` alone and returns the 25 harmonic coefficients
     keeps_cap: bool = False  # the model gets the training cap in place of its own electrodes
 
@@ -54,7 +55,7 @@ ADAPTERS = Registry(
             "re-centering on the geometric mean", f"{_HERE}.recentring:geometric_mean", "recentring"
         ),
         "kriging": Adapter(
-            "Gaussian-process interpolation", f"{_HERE}.kriging:kriging", fitted=True
+            "Gaussian-process interpolation", f"{_HERE}.kriging:kriging", fitted=True, learns=True
         ),
         "harmonic-fit": Adapter(
             "fitted spherical harmonics", f"{_HERE}.harmonics:harmonic_fit", harmonics=True
@@ -91,6 +92,7 @@ class Recipe:
     layer: str | None = None
     reference: str = DEFAULT_REFERENCE
     bridge: bool = False
+    pooled: bool = False  # the spatial step has a `GroupCovariance`, so it needs nobody's signal
 
     @classmethod
     def parse(
@@ -139,7 +141,8 @@ class Recipe:
 
     @property
     def per_subject(self) -> bool:
-        return self.recentres or self.first.fitted
+        """Whether a cap may get a matrix for each person; see `FittedAdapter.is_personal`."""
+        return self.recentres or (self.first.fitted and not self.pooled)
 
     def refusal(self, backbone: "Backbone | None", caps: Sequence["Cap"]) -> str | None:
         """Return why this cannot feed `backbone` from `caps`, and what can; None if it can."""

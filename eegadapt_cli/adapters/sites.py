@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from eegadapt_cli.grouping import grouped
 from eegadapt_cli.montage.cap import Cap, Channel
 
 # Vendors reuse names such as E12 for other places. Digitised copies of one net differ by less.
@@ -48,6 +49,24 @@ def matches(source: Cap, target: Cap) -> dict[int, int]:
         for index, channel in enumerate(target.channels)
         if channel.name in rows and _same_site(source.channels[rows[channel.name]], channel)
     }
+
+
+def rows_of(cap: Cap, among: Cap) -> list[int | None]:
+    """Return the row of each channel in `among`, where one name may stand for several places."""
+    named = grouped(enumerate(among.channels), lambda pair: pair[1].name)
+    return [
+        next((row for row, other in named.get(own.name, ()) if _same_site(own, other)), None)
+        for own in cap.channels
+    ]
+
+
+def union(caps: Iterable[Cap]) -> Cap:
+    """Return every site that one of the caps has, once."""
+    found = Cap(channels=())
+    for cap in caps:
+        pairs = zip(cap.channels, rows_of(cap, found), strict=True)
+        found = Cap(channels=found.channels + tuple(own for own, row in pairs if row is None))
+    return found
 
 
 def by_name(source: Cap, target: Cap) -> np.ndarray:

@@ -195,6 +195,7 @@ def _name(cell: Cell) -> tuple[object, ...]:
     return (
         cell.condition.regime != "probe",
         adapter != AdapterVariant("native"),
+        adapter != AdapterVariant("kriging"),  # it holds up best on another cap
         adapter != AdapterVariant("ssi"),
         adapter.name.count("+") + int(adapter.bridge),  # the steps after the first
         adapter.label,

@@ -112,5 +112,5 @@ def _obstacle(adapter: str, backbone: Backbone, regime: str, caps: Sequence[Cap]
 def _far_electrodes(backbone: Backbone, caps: Sequence[Cap]) -> list[str]:
     target = standard_cap(backbone.electrodes)
     far = sorted({name for cap in caps for name in by_status(coverage(cap, target))["far"]})
-    advice = "Splines extrapolate badly, so also try kriging."
+    advice = "Splines extrapolate badly; kriging, the default adapter, does better there."
     return [f"Far outside this cap: the model's {listed(far, 22)}. {advice}"] if far else []

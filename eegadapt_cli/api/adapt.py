@@ -95,12 +95,15 @@ def adapt(
     if reason := recipe.refusal(backbone, [each.cap for each in data.recordings]):
         raise UsageError(reason)
     parts, sfreq = data.split_by_subject, backbone.sfreq if backbone else DEFAULT_RATE
-    trained = [each.cap for each in data.recordings if parts[each.subject] == "train"]
-    fitted = FittedAdapter.fit(recipe, backbone, trained or [each.cap for each in data.recordings])
+    caps = [each.cap for each in data.recordings]
     if recipe.per_subject:
         windows = dataset_windows(store, data, sfreq)
     else:  # the caps are enough
-        windows = Windows.of_caps((each.cap for each in data.recordings), sfreq)
+        windows = Windows.of_caps(caps, sfreq)
+    trained = [at for at, each in enumerate(data.recordings) if parts[each.subject] == "train"]
+    trained = trained or list(range(len(caps)))
+    rows = np.flatnonzero(np.isin(windows.recording_index, trained))
+    fitted = FittedAdapter.fit(recipe, backbone, [caps[at] for at in trained], windows, rows)
     cache = Cache(store.cache, "matrices"), code_version(model or "", recipe.name)
     built = fitted.adapt(windows, cache=cache)
     arrays = _arrays(built, fitted.target, data)
@@ -113,7 +116,7 @@ def adapt(
         "model": model,
         "reference": recipe.reference,
         "learned": recipe.learned,
-        "per_subject": recipe.per_subject,
+        "per_subject": fitted.recipe.per_subject,
         "recentres": recipe.recentres,
         "shape": list(arrays["matrix"].shape),
         "source": arrays["source"].tolist(),

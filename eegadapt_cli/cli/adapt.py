@@ -39,7 +39,7 @@ def command(
 
     \b
     Example:
-      eegadapt adapt --dataset simulated --adapter ssi --model bendr --out ssi.npz
+      eegadapt adapt --dataset simulated --adapter kriging --model bendr --out matrix.npz
     """
     from eegadapt_cli.api.adapt import adapt
 

@@ -94,8 +94,8 @@ def command(
 ) -> None:
     """Train and test models with adapters.
 
-    Comma lists and `all` make a grid. The defaults are every prepared dataset, the adapter ssi and
-    the regime probe. Finished runs are not repeated, and unfinished ones resume.
+    Comma lists and `all` make a grid. The defaults are every prepared dataset, the adapter kriging
+    and the regime probe. Finished runs are not repeated, and unfinished ones resume.
 
     \b
     Examples:

@@ -42,7 +42,7 @@ class ChannelAdapter(TransformerMixin, EpochsEstimator, nn.Module):
     Parameters
     ----------
     adapter : str
-        Its name, such as "ssi", "kriging" or "conv1d".
+        Its name, such as "kriging", "ssi" or "conv1d".
     model : str, optional
         Whose electrodes are the target. By default the 19 of the 10-20 system.
     channels : list of str, optional
@@ -96,6 +96,7 @@ class ChannelAdapter(TransformerMixin, EpochsEstimator, nn.Module):
         ----------
         X : mne.Epochs, list of them, or ndarray of shape (windows, channels, times)
             In volts. Without it, `channels` is enough unless the adapter is fitted to a person.
+            Kriging learns from `X` how to complete a cap that lacks some of its electrodes.
         y : ignored
         groups : array-like of shape (windows,), optional
             The person of each window. By default the metadata's `subject`, else one person.
@@ -108,7 +109,8 @@ class ChannelAdapter(TransformerMixin, EpochsEstimator, nn.Module):
         backbone = MODELS[MODELS.resolve(self.model)] if self.model else None
         found, windows, columns = self._read(self._stand_in(recipe) if X is None else X, groups)
         tell_unnamed(recipe, windows)
-        adapter = FittedAdapter.fit(recipe, backbone, [each.cap for each in windows.recordings])
+        caps = [each.cap for each in windows.recordings]
+        adapter = FittedAdapter.fit(recipe, backbone, caps, None if X is None else windows)
         adaptation = adapter.adapt(windows)
         adapter.remember(adaptation)
         self.adapter_, self.targets_ = adapter, list(adapter.target.names)
@@ -127,7 +129,7 @@ class ChannelAdapter(TransformerMixin, EpochsEstimator, nn.Module):
             delta = draw_delta(start, torch.Generator().manual_seed(0))
         self.spatial_ = SpatialFilter(adaptation, delta)
         self.register_buffer("rows", torch.tensor(columns[0]), persistent=False)
-        if recipe.per_subject:  # other data gives another matrix, so it is part of the state
+        if adapter.recipe.per_subject:  # other data gives another matrix, so that is state
             self.spatial_.register_buffer("fixed", self.spatial_.fixed, persistent=True)
         return self
 
@@ -239,10 +241,11 @@ class ChannelAdapter(TransformerMixin, EpochsEstimator, nn.Module):
 
     def _stand_in(self, recipe: Recipe) -> np.ndarray:
         """Return noise on `channels`, for an adapter that reads only their names."""
-        if recipe.per_subject or self.channels is None:
+        personal = replace(recipe, pooled=recipe.first.learns).per_subject
+        if personal or self.channels is None:
             raise UsageError(
                 f"Call fit(X) first: the adapter {recipe.name} needs a person's windows."
-                if recipe.per_subject
+                if personal
                 else "Call fit(X) first, or give channels=."
             )
         shape = (1, len(split_list(self.channels)), int(ANY_RATE))

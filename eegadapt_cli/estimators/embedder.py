@@ -144,7 +144,8 @@ class Embedder(TransformerMixin, ModelEstimator):
         resolve("pool", self.pool, POOLS)
         device = device_named(self.device)
         windows, rows, preprocessing = self._training_windows(X, groups, settings)
-        self.model_ = feature_model(settings, self.weights, preprocessing, windows).to(device)
+        model = feature_model(settings, self.weights, preprocessing, windows, other_caps=True)
+        self.model_ = model.to(device)
         return windows, rows
 
     def __sklearn_tags__(self) -> Tags:

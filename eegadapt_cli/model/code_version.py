@@ -31,17 +31,21 @@ _SOURCES = {
         "model/network.py",
         "hardware.py",
     ),
+    "kriging": ("adapters/kriging.py", "adapters/kernels.py", "adapters/group_covariance.py"),
 }
+ADAPTER_PARTS = ("kriging",)  # only runs with the adapter of that name carry these
 
 
 @cache
 def code_version(model: str, adapter: str) -> CodeVersion:
     """Return today's version of each part that a run uses. Absent plug-ins are left out."""
-    versions = {part: part_version(part) for part in _SOURCES}
+    versions = {part: part_version(part) for part in _SOURCES if part not in ADAPTER_PARTS}
     if model in MODELS and _is_plug_in(MODELS[model].module):
         versions["model"] = _plug_in_version([MODELS[model].module], MODELS[model].electrodes)
     with suppress(UsageError):
-        steps = [ADAPTERS[step] for step in Recipe.parse(adapter).steps]
+        names = Recipe.parse(adapter).steps
+        versions |= {part: part_version(part) for part in ADAPTER_PARTS if part in names}
+        steps = [ADAPTERS[name] for name in names]
         if modules := [step.module for step in steps if _is_plug_in(step.module)]:
             versions["adapter"] = _plug_in_version(modules, [step.function for step in steps])
     return tuple(versions.items())

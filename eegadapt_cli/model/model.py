@@ -121,7 +121,7 @@ class Model(nn.Module):
 
     def cap_matrix(self, cap: Cap) -> Tensor:
         """Return the matrix that serves everyone with this cap."""
-        if self.adapter.recipe.per_subject:
+        if self.adapter.is_personal(cap):
             raise UsageError(
                 f"The adapter {self.adapter.recipe.name} has a matrix for each person. Give that "
                 "matrix as the second argument, or call predict()."

@@ -152,6 +152,8 @@ def _code(model: str, adapter: str) -> list[tuple[str, str]]:
     code = list(_CODE)
     if model not in _INPUTS:
         code.append(("model", "unknown"))
+    if "kriging" in adapter.split("+"):
+        code.append(("kriging", "1"))
     if set(adapter.split("+")) - _ADAPTERS:
         code.append(("adapter", "unknown"))
     return code

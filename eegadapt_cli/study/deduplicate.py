@@ -2,20 +2,27 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.grouping import grouped
 from eegadapt_cli.identity import digest
+from eegadapt_cli.model.code_version import ADAPTER_PARTS
+from eegadapt_cli.store.datasets import load_dataset
 from eegadapt_cli.store.model_parts import adapter_bytes, read_adapter
 from eegadapt_cli.store.records import Run, best_by_validation
 from eegadapt_cli.store.runs import ADAPTER, DamagedRun, Runs
+from eegadapt_cli.store.spec import RunSpec
+from eegadapt_cli.store.workspace import Workspace
+from eegadapt_cli.study.work import training_data
 
 
 def computation(run: Run) -> str:
     """Hash all that a run's numbers depend on."""
     names = {"dataset", "adapter", "bridge", "reference", "search", "weights"}
     settings = run.spec.model_dump(exclude=names)
+    settings["code"] = [part for part in run.spec.code if part[0] not in ADAPTER_PARTS]
     return digest(settings, run.data_id, run.weights_id, run.input_id, run.format)
 
 
@@ -24,11 +31,21 @@ def copy_run(stored: Runs, original: Run, twin: Run) -> Run:
     files: dict[str, bytes | Path] = {
         name: stored.file(original, name) for name in stored.kept(original)
     }
-    theirs = read_adapter(stored, original)
-    builder = replace(theirs.builder, recipe=twin.spec.recipe)
-    caps = [*(cap for _, cap in theirs.stored), *builder.training_caps]
-    files[ADAPTER] = adapter_bytes(FittedAdapter.storing(builder, theirs.backbone, caps))
+    if twin.spec.recipe.first.learns:
+        spec = twin.spec.model_copy(update={"seed": 0})
+        files[ADAPTER] = _learned_adapter(stored.workspace, twin.data_id, spec)
+    else:
+        theirs = read_adapter(stored, original)
+        builder = replace(theirs.builder, recipe=twin.spec.recipe, group=None)
+        caps = [*(cap for _, cap in theirs.stored), *builder.training_caps]
+        files[ADAPTER] = adapter_bytes(FittedAdapter.storing(builder, theirs.backbone, caps))
     return stored.save(twin.model_copy(update={"result": original.result}), files)
+
+
+@lru_cache(maxsize=64)
+def _learned_adapter(workspace: Workspace, data_id: str, spec: RunSpec) -> bytes:
+    dataset = load_dataset(workspace, spec.dataset, data_id)
+    return adapter_bytes(training_data(workspace, dataset, spec).adapter)
 
 
 def copy_stored(

@@ -15,7 +15,7 @@ from eegadapt_cli.training.regimes import REGIMES
 if TYPE_CHECKING:
     from eegadapt_cli.montage.cap import Cap
 
-DEFAULT_ADAPTER = "ssi"
+DEFAULT_ADAPTER = "kriging"
 DEFAULT_REGIME = "probe"
 DEFAULT_WEIGHTS = "hub"
 DEFAULT_HEAD = "own"
@@ -98,7 +98,7 @@ class TrainingConfig(Hyperparameters):
         if config.recipe.learned:
             raise UsageError(
                 f"The adapter {config.adapter_label} is learned from labels, and features are "
-                "computed without training. Use a fixed adapter such as ssi or kriging."
+                "computed without training. Use a fixed adapter such as kriging."
             )
         if not config.uses_features:
             raise UsageError(
@@ -135,7 +135,7 @@ class TrainingConfig(Hyperparameters):
         if regime.solver and self.recipe.learned:
             return (
                 f"The regime {self.regime} cannot learn the matrix of {self.adapter_label}. "
-                "Use a fixed adapter such as ssi."
+                "Use a fixed adapter such as kriging."
             )
         return self.recipe.refusal(backbone, caps)
 

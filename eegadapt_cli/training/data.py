@@ -54,8 +54,8 @@ class TrainingData:
 
     @cached_property
     def adapter(self) -> FittedAdapter:
-        backbone = MODELS[self.config.model]
-        return FittedAdapter.fit(self.config.recipe, backbone, self._training_caps)
+        recipe, backbone, caps = self.config.recipe, MODELS[self.config.model], self._training_caps
+        return FittedAdapter.fit(recipe, backbone, caps, self.windows, self.split.train)
 
     @cached_property
     def adaptation(self) -> Adaptation:

@@ -19,10 +19,17 @@ def feature_model(
     weights: str | PathLike[str],
     preprocessing: Preprocessing,
     windows: Windows,
+    *,
+    other_caps: bool = False,
 ) -> Model:
-    """Return a model whose adapter and scaling are fitted on `windows`."""
+    """Return a model whose adapter and scaling are fitted on `windows`.
+
+    `other_caps` says that it may be given other caps later. With one cap only, kriging has nothing
+    to complete, and is spared its pass over the windows.
+    """
     caps = [recording.cap for recording in windows.recordings]
-    adapter = FittedAdapter.fit(settings.recipe, MODELS[settings.model], caps)
+    to_learn = windows if other_caps or len(windows.caps) > 1 else None
+    adapter = FittedAdapter.fit(settings.recipe, MODELS[settings.model], caps, to_learn)
     config = ModelConfig.for_features(
         settings.model, settings.scaling, preprocessing, windows, adapter, caps
     )
