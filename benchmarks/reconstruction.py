@@ -9,17 +9,19 @@ that were cut away. Prints the Markdown tables of docs/adapters.md.
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
+import mne
 import numpy as np
 import pandas as pd
+from scipy.io import loadmat
 
 from eegadapt_cli.adapters.covariance import Covariance
 from eegadapt_cli.adapters.fitted import FittedAdapter
-from eegadapt_cli.adapters.kriging import uncertainty
-from eegadapt_cli.adapters.referencing import recover, wiring
+from eegadapt_cli.adapters.kriging import NOISE, fit, uncertainty
+from eegadapt_cli.adapters.referencing import average, recover, wiring
 from eegadapt_cli.adapters.registry import Recipe
 from eegadapt_cli.backbones.description import TEN_TWENTY
 from eegadapt_cli.backbones.registry import MODELS
@@ -48,6 +50,13 @@ CAPS = {
 RANDOM_SIZES = (6, 10, 14, 24, 32)
 BANANA = "Fp1 F7 T7 P7 O1, Fp1 F3 C3 P3 O1, Fz Cz Pz, Fp2 F4 C4 P4 O2, Fp2 F8 T8 P8 O2"
 TUNING = "tuning"
+LOPSIDED = {
+    "occipital": "Oz O1 O2 PO3 POz PO7 PO8 PO4",
+    "posterior": "P3 Pz P4 O1 O2",
+    **{title: CAPS[title] for title in ("BCIC2A", "ring", "headband", "motor")},
+}
+ADHD = "Fp1 Fp2 F3 F4 C3 C4 P3 P4 O1 O2 F7 F8 T7 T8 P7 P8 Fz Cz Pz"
+FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -68,11 +77,32 @@ class Person:
 
     def adapted(self, recipe: Recipe, model: str | None, cap: Cap) -> np.ndarray:
         """Return an adapter's matrix for a part of the cap, as one over the full cap."""
-        pick = self.rows(cap.names)
-        data = Computed.of(pick @ self.windows)
-        windows = Windows((RecordingWindows("one", cap, data, range(len(self.windows))),), 200)
-        adapter = FittedAdapter.fit(recipe, MODELS[model] if model else None, [cap])
-        return adapter.adapt(windows).matrices[0] @ pick
+        return self.through(FittedAdapter.fit(recipe, MODELS[model] if model else None, [cap]), cap)
+
+    def through(self, adapter: FittedAdapter, cap: Cap) -> np.ndarray:
+        return adapter.adapt(Windows((self.recording(cap),), 128)).matrices[0] @ self.rows(
+            cap.names
+        )
+
+    def recording(self, cap: Cap, subject: str | None = None) -> RecordingWindows:
+        data = Computed.of(self.windows[:, [self.cap.names.index(name) for name in cap.names]])
+        return RecordingWindows("one", cap, data, range(len(self.windows)), subject)
+
+    def error(self, matrix: np.ndarray, cap: Cap, reference: str = "average") -> float:
+        """Return the squared error over the signal's power, at the 10-20 sites that `cap` lacks."""
+        hidden = np.eye(len(TEN_TWENTY))[[name not in cap.names for name in TEN_TWENTY]]
+        if reference == "average":
+            hidden -= 1 / len(TEN_TWENTY)
+        truth = hidden @ self.rows(TEN_TWENTY)
+        return self.power(hidden @ matrix - truth) / self.power(truth)
+
+
+def read(group: str, sources: Iterable[Path | mne.io.BaseRaw]) -> Person:
+    streams = [open_windows(each, Preprocessing(window=2, band=(0.5, 45)), 128) for each in sources]
+    windows = np.concatenate([block for stream in streams for block in stream.data.blocks()])
+    windows = windows - windows.mean(axis=2, keepdims=True, dtype=float)
+    covariance = (windows @ windows.mT).mean(axis=0) / windows.shape[2]
+    return Person(group, streams[0].cap, windows, covariance)
 
 
 def people(data: Path) -> Iterator[Person]:
@@ -90,14 +120,90 @@ def people(data: Path) -> Iterator[Person]:
         ("PhysioNet, later runs", physionet(6, 8, 10, 12, 14)),
     ]
     for group, names in files:
-        streams = [
-            open_windows(data / name, Preprocessing(window=2, band=(0.5, 45)), 128)
-            for name in names
+        yield read(group, (data / name for name in names))
+
+
+def cohorts(data: Path) -> Iterator[list[Person]]:
+    """Yield everyone of each dataset."""
+    info = mne.create_info(ADHD.split(), 128, "eeg")
+    signals = (loadmat(path)[path.stem].T * 1e-7 for path in sorted(data.glob("adhd/*/*.mat")))
+    yield [read("adhd", [mne.io.RawArray(each, info, verbose="error")]) for each in signals]
+    yield [read("eegmat", sorted(data.glob(f"eegmat/Subject{n:02}_*.edf"))) for n in range(24)]
+    yield [
+        read("eegmmidb", sorted(each.glob("*.edf"))) for each in sorted(data.glob("eegmmidb/S*"))
+    ]
+
+
+def typical_weights(tuning: Sequence[Person]) -> np.ndarray:
+    """Return the weights of `group_covariance.TYPICAL`: one kernel for all the tuning people."""
+    seen = []
+    for person in tuning:
+        centred = average(person.cap) @ person.windows
+        centred /= centred.std(axis=(1, 2), keepdims=True)
+        seen.append((person.cap, (centred @ centred.mT).mean(axis=0)))
+    pools = [[c for cap, c in seen if cap == each] for each in dict(seen)]
+    pairs = zip(dict(seen), pools, strict=True)
+    kernel = fit([Covariance(cap, np.mean(pool, axis=0), len(pool)) for cap, pool in pairs])
+    return np.append(
+        kernel.weights[:-1], kernel.weights[-1] + np.mean([*kernel.noise.values()]) - NOISE
+    )
+
+
+def learning(cohort: Sequence[Person]) -> dict:
+    """Return kriging's mean ratio of squared error to `ssi`, on people that it has not seen."""
+    full, recipe, cases = cohort[0].cap, Recipe.parse("kriging"), []
+    caps = [full.select(s.split()) for s in CAPS.values() if set(s.split()) <= set(full.names)]
+    typical = FittedAdapter.fit(recipe, None, [full])
+    for fold in range(FOLDS):
+        others = [p.recording(full, str(n)) for n, p in enumerate(cohort) if n % FOLDS != fold]
+        adapters = {
+            "ssi": FittedAdapter.fit(Recipe.parse("ssi"), None, [full]),
+            "the person's own kernel": FittedAdapter(replace(typical.builder, group=None), None),
+            "nobody": typical,
+        }
+        for title, count in (("1 person", 1), ("3 people", 3), ("all others", None)):
+            windows = Windows(tuple(others[:count]), 128)
+            adapters[title] = FittedAdapter.fit(recipe, None, [full], windows)
+        cases += [
+            {name: person.error(person.through(each, cap), cap) for name, each in adapters.items()}
+            for person in cohort[fold::FOLDS]
+            for cap in caps
         ]
-        windows = np.concatenate([block for stream in streams for block in stream.data.blocks()])
-        windows = windows - windows.mean(axis=2, keepdims=True, dtype=float)
-        covariance = (windows @ windows.mT).mean(axis=0) / windows.shape[2]
-        yield Person(group, streams[0].cap, windows, covariance)
+    errors = pd.DataFrame(cases)
+    ratios = errors.drop(columns="ssi").div(errors["ssi"], axis=0)
+    counts = {"cases": len(cases), "worse": int((ratios["all others"] > 1).sum())}
+    return {"dataset": cohort[0].group, "people": len(cohort)} | ratios.mean().to_dict() | counts
+
+
+def distortion(person: Person, cap: Cap, name: str) -> float:
+    """Return the median correlation of the measured 10-20 channels with what the model gets."""
+    shared = [site for site in cap.names if site in TEN_TWENTY]
+    own = (average(cap) @ person.rows(cap.names))[[cap.names.index(site) for site in shared]]
+    given = person.adapted(Recipe.parse(name), None, cap)[[TEN_TWENTY.index(s) for s in shared]]
+    return float(
+        np.median(
+            [
+                a @ person.covariance @ b / (person.power(a[None]) * person.power(b[None])) ** 0.5
+                for a, b in zip(own, given, strict=True)
+            ]
+        )
+    )
+
+
+def print_cohorts(data: Path) -> None:
+    learned, lopsided = [], []
+    for cohort in cohorts(data):
+        learned.append(learning(cohort))
+        for title, sites in LOPSIDED.items():
+            if set(sites.split()) <= set(cohort[0].cap.names):
+                cap = cohort[0].cap.select(sites.split())
+                lopsided += [
+                    {"cap": title} | {n: distortion(p, cap, n) for n in ("ssi", "kriging")}
+                    for p in cohort
+                ]
+    print_table("Squared error of kriging over that of ssi, by whom it learned from", learned)
+    medians = pd.DataFrame(lopsided).groupby("cap").median().reset_index()
+    print_table("Correlation of measured channels with themselves", medians.to_dict("records"))
 
 
 def small_caps(person: Person, random: np.random.Generator) -> Iterator[tuple[str, Cap]]:
@@ -112,16 +218,10 @@ def small_caps(person: Person, random: np.random.Generator) -> Iterator[tuple[st
 
 def reconstruction(person: Person, cap: Cap, reference: str) -> dict[str, float]:
     """Return each adapter's squared error over the signal's power, at the sites left out."""
-    known = [name for name in TEN_TWENTY if name in person.cap.names]
-    hidden = np.eye(len(known))[[name not in cap.names for name in known]]
-    if reference == "average":
-        hidden -= 1 / len(known)
-    truth, errors = hidden @ person.rows(known), {}
-    for name in ADAPTERS:
-        matrix = person.adapted(Recipe.parse(name, reference=reference), "bendr", cap)
-        estimate = hidden @ matrix[[TEN_TWENTY.index(site) for site in known]]
-        errors[name] = person.power(estimate - truth) / person.power(truth)
-    return errors
+    recipes = {name: Recipe.parse(name, reference=reference) for name in ADAPTERS}
+    return {
+        n: person.error(person.adapted(r, "bendr", cap), cap, reference) for n, r in recipes.items()
+    }
 
 
 def calibration(person: Person, cap: Cap) -> list[float]:
@@ -186,7 +286,8 @@ def main() -> None:
         sys.exit("Set EEGADAPT_TEST_DATA to the folder of real recordings (see docs/adapters.md).")
     logger.disabled = True  # every small cap would bring a notice of what zero-fill leaves out
     random, rows, ratios, bananas, agreement = np.random.default_rng(2026), [], [], [], []
-    for person in people(data):
+    everyone = list(people(data))
+    for person in everyone:
         held_out = person.group != TUNING
         for title, cap in small_caps(person, random):
             case = {"group": person.group, "cap": title, "channels": len(cap.names)}
@@ -220,6 +321,9 @@ def main() -> None:
     print(f"\nKriging's actual over expected error: median {median:.2f}, 90% {low:.2f}-{high:.2f}")
     ours, plain = np.mean(bananas, axis=0)
     print(f"Double banana, {len(bananas)} people: error {ours:.2f}; zero-mean chains {plain:.2f}")
+    tuning = [person for person in everyone if person.group == TUNING]
+    print(f"The typical kernel's weights: {typical_weights(tuning).round(3)}")
+    print_cohorts(data)
 
 
 if __name__ == "__main__":

@@ -47,8 +47,10 @@ def test_the_matrix_is_that_of_the_adapt_command(tmp_path):
     labels = [list(y[groups == name]) for name in names]
     options = {"window": 2, "band": "none,none", "workspace": tmp_path}
     eegadapt_cli.prepare("lab", parts, subjects=names, labels=labels, **options)
-    arrays = eegadapt_cli.adapt("lab", "kriging", model="luna", workspace=tmp_path)["arrays"]
-    adapter = ChannelAdapter("kriging", "luna").fit(epochs)
+    arrays = eegadapt_cli.adapt("lab", "kriging+euclidean", model="luna", workspace=tmp_path)[
+        "arrays"
+    ]
+    adapter = ChannelAdapter("kriging+euclidean", "luna").fit(epochs)
     assert adapter.groups_ == names
     columns = [EIGHT.index(name) for name in arrays["source"]]
     np.testing.assert_allclose(adapter.matrix_[..., columns], arrays["matrix"], atol=1e-4)
@@ -58,7 +60,7 @@ def test_the_matrix_is_that_of_the_adapt_command(tmp_path):
 
 def test_it_goes_in_front_of_a_network_and_learns_there():
     x = torch.tensor(person(0)[0].get_data() * 1e5).float()
-    fixed = torch.nn.Sequential(ChannelAdapter("ssi", channels=EIGHT), torch.nn.Conv1d(19, 2, 3))
+    fixed = torch.nn.Sequential(ChannelAdapter(channels=EIGHT), torch.nn.Conv1d(19, 2, 3))
     assert fixed(x).shape == (12, 2, 510)
     assert len(list(fixed.parameters())) == 2
     with pytest.raises(UsageError, match="optimizer"):
@@ -76,7 +78,7 @@ def test_it_goes_in_front_of_a_network_and_learns_there():
 
 def test_features_are_the_encoders_on_the_adapted_windows():
     epochs, _ = person(0, sfreq=200)
-    adapted = ChannelAdapter("ssi", "cbramod").fit_transform(epochs)
+    adapted = ChannelAdapter(model="cbramod").fit_transform(epochs)
     encoder = eegadapt_cli.load_encoder("cbramod", weights="random", n_times=400)
     expected = encoder(torch.tensor(adapted * 1e6 / 100).float()).detach()
     for pool, reduced in [("none", expected.flatten(1)), ("mean", expected.mean((1, 2)))]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from made_lab import recording
+from made_lab import recording, stored, write_lab
 
 import eegadapt_cli
 from eegadapt_cli import EegadaptError
@@ -15,6 +15,8 @@ from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.model import code_version
 from eegadapt_cli.preprocessing import options
 from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.store.model_parts import read_adapter
+from eegadapt_cli.study.deduplicate import computation
 from eegadapt_cli.training.regimes import REGIMES, Regime, Stage
 
 EIGHT = ("Fp1", "Fp2", "C3", "C4", "P7", "P8", "O1", "O2")
@@ -46,7 +48,7 @@ def closed(run, workspace=None, **cap):
     return [row["probabilities"]["closed"] for row in rows]
 
 
-@pytest.mark.parametrize("part", ["windows", "adapters", "backbones", "training"])
+@pytest.mark.parametrize("part", ["windows", "adapters", "backbones", "training", "kriging"])
 def test_each_parts_version_is_confirmed_for_its_source(part):
     assert code_version.part_version(part) != code_version.source_digest(part), (
         f'In model/code_version.toml, set source = "{code_version.source_digest(part)}" for '
@@ -69,7 +71,7 @@ def test_a_changed_default_gives_a_new_run(ready, monkeypatch):
     assert len({row["run"] for row in runs}) == len(ready.json("eval")) == 3
 
 
-@pytest.mark.parametrize("part", ["windows", "adapters", "backbones", "training"])
+@pytest.mark.parametrize("part", ["windows", "adapters", "backbones", "training", "kriging"])
 def test_changed_code_gives_a_new_run_that_is_never_pooled_with_the_old(ready, edit, part):
     [old] = ready.train(QUICK)
     edit(part)
@@ -87,7 +89,7 @@ def test_changed_code_gives_a_new_run_that_is_never_pooled_with_the_old(ready, e
 
 
 def test_an_edited_adapter_changes_no_stored_model(ready, tmp_path, monkeypatch):
-    [row], file = ready.train("--model tangent"), tmp_path / "model.safetensors"
+    [row], file = ready.train("--model tangent --adapter ssi"), tmp_path / "model.safetensors"
     ready("export", "tangent", "--out", file)
     before, real = closed(file), splines.ssi
     closed(file, channels=EIGHT)
@@ -105,6 +107,43 @@ def test_a_copied_run_keeps_its_own_adapter(ready, tmp_path):
     [alone] = ready.train("--model tangent --adapter zero-fill")
     assert closed(alone["run"], ready.workspace, channels=EIGHT) == found[1]
     assert not np.allclose(*found, atol=1e-4)
+
+
+@pytest.mark.parametrize("adapters", ["ssi,kriging", "kriging,ssi"])
+def test_a_copy_has_learned_what_the_run_alone_would(ready, tmp_path, adapters):
+    def on_eight(rows):
+        return {row["adapter"]: closed(row["run"], ready.workspace, channels=EIGHT) for row in rows}
+
+    together = ready.train(f"--model tangent --adapter {adapters}")
+    runs = stored(ready.workspace)
+    assert len({computation(runs.done(row["run"])) for row in together}) == 1
+    found = on_eight(together)
+    for name in found:
+        (ready.workspace / "runs").rename(tmp_path / name)
+        assert on_eight(ready.train(f"--model tangent --adapter {name}")) == {name: found[name]}
+
+
+def test_only_kriging_runs_go_by_its_version(ready, edit):
+    before = ready.train(f"{QUICK} --adapter ssi")
+    edit("kriging")
+    assert ready.train(f"{QUICK} --adapter ssi") == before
+
+
+def test_kriging_learns_from_the_training_people_alone(tmp_path):
+    def learned(name, **changed):
+        manifest = write_lab(tmp_path / name)
+        for person, seed in changed.items():
+            file = manifest.with_name(f"{person}_open_raw.fif")
+            recording(seed, "open").save(file, overwrite=True, verbose="error")
+        options = {"workspace": tmp_path / name / "workspace"}
+        eegadapt_cli.prepare("lab", manifest=manifest, window=2, **options)
+        [row] = eegadapt_cli.train(model="tangent", **options)
+        runs = stored(options["workspace"])
+        return read_adapter(runs, runs.done(row["run"])).builder.group.departure
+
+    first = learned("first")
+    np.testing.assert_array_equal(learned("held-out", p2=20, p3=30), first)
+    assert not np.allclose(learned("training", p0=20), first)
 
 
 def test_a_plug_in_is_versioned_by_its_source(ready, edit, tmp_path, monkeypatch):
