@@ -1,7 +1,7 @@
 """The adapters by name, and their compositions. Imports nothing heavy."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Final, Literal
 
@@ -143,6 +143,10 @@ class Recipe:
     def per_subject(self) -> bool:
         """Whether a cap may get a matrix for each person; see `FittedAdapter.is_personal`."""
         return self.recentres or (self.first.fitted and not self.pooled)
+
+    def as_fitted(self) -> "Recipe":
+        """Return the recipe that `FittedAdapter.fit` makes of it. Only old models lack a group."""
+        return replace(self, pooled=self.first.learns)
 
     def refusal(self, backbone: "Backbone | None", caps: Sequence["Cap"]) -> str | None:
         """Return why this cannot feed `backbone` from `caps`, and what can; None if it can."""

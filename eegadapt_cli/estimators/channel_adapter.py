@@ -241,7 +241,7 @@ class ChannelAdapter(TransformerMixin, EpochsEstimator, nn.Module):
 
     def _stand_in(self, recipe: Recipe) -> np.ndarray:
         """Return noise on `channels`, for an adapter that reads only their names."""
-        personal = replace(recipe, pooled=recipe.first.learns).per_subject
+        personal = recipe.as_fitted().per_subject
         if personal or self.channels is None:
             raise UsageError(
                 f"Call fit(X) first: the adapter {recipe.name} needs a person's windows."
