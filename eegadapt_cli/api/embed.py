@@ -66,7 +66,7 @@ def embed(
         A prepared dataset, in place of `recordings`. Only this reads a workspace.
     out : path, optional
         An `.npz`, `.csv` or `.parquet` file, which is written as the features are computed.
-    adapter : str, default "ssi"
+    adapter : str, default "kriging"
         A fixed adapter.
     weights : {"hub", "random"} or path, default "hub"
     pool : {"none", "mean"}
@@ -101,7 +101,7 @@ def embed(
         seconds = DEFAULT_WINDOW if window is None else window
         preprocessing = preprocessing_of(seconds, band, notch, None, None, None)
         MODELS[settings.model].crop(round(seconds * settings.sfreq))
-        check_one_person_each(settings.recipe, as_list(recordings), [])
+        check_one_person_each(settings.recipe.as_fitted(), as_list(recordings), [])
         reader = Reader(montage=montage, channels=channels, unit=unit)
         windows = reader.windows(recordings, preprocessing, settings.sfreq)
     else:

@@ -112,7 +112,7 @@ def export(
 def _write_onnx(model: "TrainedModel", cap: Cap, description: ModelDescription, out: Path) -> float:
     from eegadapt_cli.model.onnx_file import write_onnx
 
-    personal = model.adapter.recipe.per_subject
+    personal = model.adapter.is_personal(cap)
     matrix = None if personal else model.cap_matrix(cap)
     shape = (len(cap.channels), description["n_times"])
     difference = write_onnx(model, matrix, shape, description, out)

@@ -66,7 +66,8 @@ def command(
 ) -> None:
     """Write a model's features for each window.
 
-    This needs no labels and no training, and for files no workspace. The default adapter is ssi.
+    This needs no labels and no training, and for files no workspace. The default adapter is
+    kriging.
 
     \b
     Examples:

@@ -34,8 +34,8 @@ def command(
 
     \b
     Examples:
-      eegadapt export mylab/cbramod/ssi/probe --out model.safetensors
-      eegadapt export mylab/cbramod/ssi/probe --out model.onnx
+      eegadapt export mylab/cbramod/kriging/probe --out model.safetensors
+      eegadapt export mylab/cbramod/kriging/probe --out model.onnx
     """
     from eegadapt_cli.api.export import export
 

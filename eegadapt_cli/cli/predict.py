@@ -50,7 +50,7 @@ def command(
     \b
     Examples:
       eegadapt predict model.safetensors new.edf
-      eegadapt predict mylab/cbramod/ssi/probe new.edf --format csv
+      eegadapt predict mylab/cbramod/kriging/probe new.edf --format csv
     """
     from eegadapt_cli.api.predict import predict
 

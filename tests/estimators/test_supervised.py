@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 
 import mne
 import numpy as np
@@ -205,6 +206,8 @@ def test_a_saved_model_keeps_the_type_of_its_labels(tmp_path, labels):
 def test_a_saved_model_never_pools_people():
     epochs, y, groups = people(3)
     classifier = Classifier("tangent", "kriging").fit(epochs[:12], y[:12])
+    adapter = classifier.model_.adapter  # as 0.1.0 stored it: a kernel for each person
+    adapter.builder, adapter.stored, adapter.checks = replace(adapter.builder, group=None), {}, {}
     with pytest.raises(UsageError, match="p1, p2"):
         classifier.model_.predict(epochs[12:])
     with pytest.raises(UsageError, match="p1, p2"):

@@ -208,7 +208,7 @@ def test_an_exported_model_matches_predict(ready, lab, tmp_path, options):
     inputs = {"windows": signal.reshape(19, 20, int(about["n_times"])).transpose(1, 0, 2)}
     if len(session.get_inputs()) == 2:
         inputs["matrix"] = np.load(matrix)["matrix"]
-    assert ("matrix" in inputs) == ("riemannian" in options or "kriging" in options)
+    assert ("matrix" in inputs) == ("riemannian" in options)
     # Near the file's end, MNE's windows differ from ours by how the filter is padded.
     np.testing.assert_allclose(session.run(None, inputs)[0][:11], table(rows)[:11], atol=2e-3)
     assert json.loads(about["classes"]) == list(rows[0]["probabilities"])

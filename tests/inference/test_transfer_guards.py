@@ -187,4 +187,4 @@ def test_a_best_run_that_lost_its_encoder_is_trained_again(ready):
     assert ready.json("cache", "verify", code=1)[-1]["damaged"] == [encoder.parent.name]
     assert ready.train("--model bendr --regime sft --epochs 1 --seeds 2") == rows
     assert encoder.exists()
-    assert ready.json("eval", "--adapter", "spline", "--regime", "fine-tune") == rows
+    assert ready.json("eval", "--adapter", "Kriging", "--regime", "fine-tune") == rows

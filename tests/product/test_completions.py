@@ -55,7 +55,7 @@ LINES = {
     "train --dataset simulated,My": "train --dataset simulated,MyLab",
     "eval --workspace elsewhere --dataset ot": "eval --workspace elsewhere --dataset other",
     "cache ver": "cache verify",
-    "predict ": "predict MyLab/tangent/ssi/logistic",
+    "predict ": "predict MyLab/tangent/kriging/logistic",
     "stats --format js": "stats --format json",
     "inspect nig": "inspect night.edf",
     "prepare x --manifest=nig": "prepare x --manifest=night.edf",
