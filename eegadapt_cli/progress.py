@@ -3,16 +3,29 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 
 Advance = Callable[[float], None]
 Display = Callable[[str, float | None], AbstractContextManager[Advance]]
 
 logger = logging.getLogger("eegadapt")
+_muted = ContextVar("muted", default=False)
 
 
 def notice(message: str) -> None:
     """Tell the user something that bears on the result, such as what was left out."""
-    logger.warning(message)
+    if not _muted.get():
+        logger.warning(message)
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """Drop the notices of a block."""
+    token = _muted.set(True)
+    try:
+        yield
+    finally:
+        _muted.reset(token)
 
 
 @contextmanager

@@ -22,8 +22,8 @@ from eegadapt_cli.cache.rows import Rows
 from eegadapt_cli.model.network import adapted
 from eegadapt_cli.store.datasets import load_dataset
 from eegadapt_cli.store.spec import RunSpec
+from eegadapt_cli.store.training_data import training_data
 from eegadapt_cli.store.workspace import Workspace
-from eegadapt_cli.study.work import training_data
 from eegadapt_cli.training.data import TrainingData
 
 TRAIN, VAL, TEST = 96, 32, 32

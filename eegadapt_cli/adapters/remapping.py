@@ -35,17 +35,7 @@ def onto(cap: Cap, home: Cap, reference: str) -> np.ndarray:
 
     A bad channel that cannot be interpolated for want of positions is zero.
     """
-    if foreign := _foreign(cap, home):
-        raise UsageError(
-            f"This recording has {listed(foreign)}, which the training cap lacks. So it may be "
-            "another net, whose numbers mean other places, and there are no positions to tell. "
-            f"{GIVE_POSITIONS} If it is the same net, leave those out with --channels."
-        )
-    if lacking := _out_of_reach(cap, home):
-        raise UsageError(
-            f"The training cap has {listed(lacking)}, which this recording lacks, and without "
-            f"positions for both caps they cannot be interpolated. {GIVE_POSITIONS}"
-        )
+    check_same_net(cap, home)
     matrix = by_name(cap, home)
     missing = ~matrix.any(axis=1)
     if missing.any():
@@ -59,6 +49,21 @@ def onto(cap: Cap, home: Cap, reference: str) -> np.ndarray:
     if reference == "recorded" or not can_average(cap, home):
         return matrix
     return centred(matrix @ average(cap), filled & referential(home))
+
+
+def check_same_net(cap: Cap, home: Cap) -> None:
+    """Refuse a cap with other channels than `home`, where no positions tell how they relate."""
+    if foreign := _foreign(cap, home):
+        raise UsageError(
+            f"This recording has {listed(foreign)}, which the training cap lacks. So it may be "
+            "another net, whose numbers mean other places, and there are no positions to tell. "
+            f"{GIVE_POSITIONS} If it is the same net, leave those out with --channels."
+        )
+    if lacking := _out_of_reach(cap, home):
+        raise UsageError(
+            f"The training cap has {listed(lacking)}, which this recording lacks, and without "
+            f"positions for both caps they cannot be interpolated. {GIVE_POSITIONS}"
+        )
 
 
 def _foreign(cap: Cap, home: Cap) -> list[str]:

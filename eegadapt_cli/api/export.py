@@ -14,8 +14,10 @@ from eegadapt_cli.store.records import Run
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.workspace import Location, Workspace
 from eegadapt_cli.study.lookup import find_run
+from eegadapt_cli.windows import Windows
 
 if TYPE_CHECKING:
+    from eegadapt_cli.model.portable import Readout
     from eegadapt_cli.model.trained import TrainedModel
 
 
@@ -31,6 +33,7 @@ class ModelDescription(TypedDict):
     classes: list[str]
     targets: list[str]
     balanced_accuracy: float | None
+    expected_accuracy: float | None
     run: str
     cell: str
     weights: str
@@ -51,6 +54,9 @@ def export(
     *,
     like: Any = None,
     montage: str | PathLike[str] | None = None,
+    spares: bool = True,
+    force: bool = False,
+    device: str = "auto",
     workspace: Location = None,
 ) -> Exported:
     """Write a run as one file.
@@ -63,9 +69,16 @@ def export(
         A `.safetensors` file holds the whole model, for `predict` and `load_model`. An `.onnx`
         file takes preprocessed windows of one cap, and runs without eegadapt.
     like : path, mne.io.Raw or mne.Epochs, optional
-        A recording whose cap the ONNX file takes, or whose matrix the model file holds too.
+        A recording whose cap the ONNX file takes, or whose head the model file holds too.
     montage : str or path, optional
         Positions for `like`.
+    spares : bool
+        Give a model file a head for the loss of each electrode. That encodes the training data once
+        for each.
+    force : bool
+        Export even a model that is not above chance on its cap.
+    device : str
+        Where to fit those heads: `auto`, `cpu`, `cuda` or `cuda:N`.
     workspace : path, optional
         By default `$EEGADAPT_WORKSPACE`, else `./eegadapt-workspace`.
 
@@ -84,26 +97,25 @@ def export(
     stored = Runs(Workspace.at(workspace))
     record = find_run(stored, run)
 
+    from eegadapt_cli.hardware import device_named
     from eegadapt_cli.store.trained import load_run
 
     with track("Exporting"):
-        model = load_run(stored, record)
-        model.card = model.card.measured(stored.predictions(record))
+        model = load_run(stored, record).to(device_named(device))
         model.card.tell_caveats()
         config = model.config
         if like is not None:
             cap = open_windows(like, config.preprocessing, config.sfreq, montage=montage).cap
         else:
             cap = model.cap if onnx else config.caps[0]
-        description = _describe(record, model, cap)
+        readout = model.keep(cap)
+        model.check(readout, force=force)
+        description = _describe(record, model, cap, readout)
         exported: Exported = {**description, "file": str(path)}
         if onnx:
-            exported["difference"] = _write_onnx(model, cap, description, path)
+            exported["difference"] = _write_onnx(model.cpu(), cap, description, path)
         else:
-            if reason := model.adapter.refusal([cap]):
-                raise UsageError(reason)
-            model.adapter.store(cap)
-            model.save(path)
+            model.save(path, spares=spares)
     if model.card.sharing:
         notice(f"Licence of the weights: {model.card.licence}. {model.card.sharing}")
     return exported
@@ -112,10 +124,12 @@ def export(
 def _write_onnx(model: "TrainedModel", cap: Cap, description: ModelDescription, out: Path) -> float:
     from eegadapt_cli.model.onnx_file import write_onnx
 
-    personal = model.adapter.is_personal(cap)
-    matrix = None if personal else model.cap_matrix(cap)
+    readout, windows, matrix = model.keep(cap), Windows.of_caps([cap], model.sfreq), None
+    personal = model.adapter.is_personal(readout.reads(windows.recordings[0]).cap)
+    if not personal:
+        matrix = model.routed(windows, checked=False).whole_matrix(0, cap)
     shape = (len(cap.channels), description["n_times"])
-    difference = write_onnx(model, matrix, shape, description, out)
+    difference = write_onnx(model, readout, matrix, shape, description, out)
     if personal:
         notice(
             "The file's second input is the person's matrix. "
@@ -124,7 +138,7 @@ def _write_onnx(model: "TrainedModel", cap: Cap, description: ModelDescription, 
     return difference
 
 
-def _describe(run: Run, model: "TrainedModel", cap: Cap) -> ModelDescription:
+def _describe(run: Run, model: "TrainedModel", cap: Cap, readout: "Readout") -> ModelDescription:
     config, card = model.config, model.card
     return {
         "channels": list(cap.names),
@@ -136,6 +150,7 @@ def _describe(run: Run, model: "TrainedModel", cap: Cap) -> ModelDescription:
         "classes": list(model.classes),
         "targets": list(config.target.names),
         "balanced_accuracy": card.balanced_accuracy,
+        "expected_accuracy": readout.accuracy.value if readout.accuracy else None,
         "run": run.id,
         "cell": run.spec.cell,
         "weights": card.weights,

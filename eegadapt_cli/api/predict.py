@@ -22,7 +22,7 @@ from eegadapt_cli.study.lookup import find_run
 from eegadapt_cli.windows import Windows
 
 if TYPE_CHECKING:
-    from eegadapt_cli.model.trained import TrainedModel
+    from eegadapt_cli.model.trained import TrainedModel, Verdict
 
 
 class WindowPrediction(TypedDict):
@@ -30,6 +30,9 @@ class WindowPrediction(TypedDict):
     onset: float  # seconds
     label: str | float  # the likeliest class, or the predicted number
     probabilities: dict[str, float]  # by class
+    expected_accuracy: float | None
+    seen_in_training: bool | None
+    out_of_distribution: bool | None
 
 
 def predict(
@@ -40,6 +43,8 @@ def predict(
     montage: str | PathLike[str] | None = None,
     channels: str | Iterable[str] | None = None,
     unit: str | None = None,
+    reject: str | float | None = None,
+    force: bool = False,
     save_matrix: str | PathLike[str] | None = None,
     device: str = "auto",
     workspace: Location = None,
@@ -61,6 +66,10 @@ def predict(
         Use only these.
     unit : {"V", "mV", "uV", "nV"}, optional
         The unit of the stored numbers, if the file is wrong.
+    reject : float, "auto" or "none", optional
+        The amplitude in microvolts above which a window is an artifact. By default as in training.
+    force : bool
+        Predict even where the accuracy on the cap is unknown, or not above chance.
     save_matrix : path, optional
         An `.npz` file for the matrix of the one recording.
     device : str
@@ -71,26 +80,28 @@ def predict(
     Returns
     -------
     list of dict
-        A row per window: `file`, `onset` in seconds, `label`, and `probabilities` by class.
+        A row per window: `file`, `onset` in seconds, `label`, `probabilities` by class,
+        `expected_accuracy` on its cap, `seen_in_training` and `out_of_distribution`.
     """
     found = _find(fspath(run), workspace)
     if save_matrix is not None and len(as_list(recordings)) != 1:
         raise UsageError("With --save-matrix, give exactly one recording.")
     if save_matrix is not None and Path(save_matrix).suffix.lower() != ".npz":
         raise UsageError(f"--save-matrix names a file to write, ending in .npz, not {save_matrix}.")
-    reader = Reader(montage=montage, channels=channels, unit=unit)
+    reader = Reader(montage=montage, channels=channels, unit=unit, reject=reject)
     windows, unlabelled = reader.for_model(found.config, found.recipe, recordings, calibration)
 
     from eegadapt_cli.hardware import device_named
 
     model = found.load().to(device_named(device))
     model.card.tell_caveats()
-    matrices = model.matrices(windows, unlabelled)
-    rows = list(_rows(windows, model.task, model.values(windows, matrices)))
+    routed = model.routed(windows, unlabelled, force=force)
+    rows = list(_rows(windows, model.task, *model.judged(as_list(recordings), windows, routed)))
     if save_matrix is not None:
         with new_file(Path(save_matrix)) as temporary, temporary.open("wb") as file:
-            source, target = windows.recordings[0].cap.names, model.config.target.names
-            np.savez(file, matrix=matrices[0].cpu().numpy(), source=source, target=target)
+            source, target = windows.recordings[0].cap, model.config.target.names
+            matrix = routed.whole_matrix(0, source).cpu().numpy()
+            np.savez(file, matrix=matrix, source=source.names, target=target)
     return rows
 
 
@@ -128,15 +139,20 @@ def _find(name: str, workspace: Location) -> _Found:
     return _Found(read_config(stored, run), read_adapter(stored, run).recipe, from_run)
 
 
-def _rows(windows: Windows, task: Task, values: np.ndarray) -> Iterator[WindowPrediction]:
-    places = ((each.name, onset) for each in windows.recordings for onset in each.onsets)
-    for (name, onset), row in zip(places, values, strict=True):
-        if isinstance(task, Regression):
-            yield {"file": name, "onset": onset, "label": float(row[0]), "probabilities": {}}
-        else:
-            yield {
-                "file": name,
-                "onset": onset,
-                "label": task.classes[row.argmax()],
-                "probabilities": dict(zip(task.classes, row.tolist(), strict=True)),
-            }
+def _rows(
+    windows: Windows, task: Task, values: np.ndarray, verdicts: list["Verdict"]
+) -> Iterator[WindowPrediction]:
+    places = (
+        (each.name, onset, verdict)
+        for each, verdict in zip(windows.recordings, verdicts, strict=True)
+        for onset in each.onsets
+    )
+    for (name, onset, verdict), row in zip(places, values, strict=True):
+        label: str | float = float(row[0])
+        chances = {}
+        if not isinstance(task, Regression):
+            label, chances = (
+                task.classes[row.argmax()],
+                dict(zip(task.classes, row.tolist(), strict=True)),
+            )
+        yield {"file": name, "onset": onset, "label": label, "probabilities": chances, **verdict}

@@ -19,7 +19,7 @@ from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.identity import digest
 from eegadapt_cli.progress import notice
 
-KINDS = ("windows", "matrices", "features")
+KINDS = ("windows", "matrices", "features", "heads")
 CHUNK_BYTES = 8 << 20
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Computed:
 
     @classmethod
     def of(cls, array: np.ndarray) -> "Computed":
-        return cls(array.shape, lambda: [array])
+        return cls(array.shape, partial(list, [array]))  # which, unlike a lambda, pickles
 
     def blocks(self) -> Iterator[np.ndarray]:
         return iter(self.compute())

@@ -55,8 +55,7 @@ def command(
 ) -> None:
     """Show the test scores of stored runs.
 
-    With --keep-channels or --on, show what they lose on a smaller cap or another dataset, without
-    training again.
+    With --keep-channels or --on, show what `predict` achieves on a smaller cap or another dataset.
 
     \b
     Examples:

@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 from eegadapt_cli.cli.options import (
+    DeviceOption,
+    ForceOption,
     Format,
     FormatOption,
     MontageOption,
@@ -24,6 +26,11 @@ def command(
         typer.Option(metavar="FILE", help="Export for this recording's cap, not the training one."),
     ] = None,
     montage: MontageOption = None,
+    spares: Annotated[
+        bool, typer.Option(help="Fit a head for the loss of each electrode, for a model file.")
+    ] = True,
+    force: ForceOption = False,
+    device: DeviceOption = "auto",
     format: FormatOption = Format.table,
     workspace: WorkspaceOption = None,
 ) -> None:
@@ -39,7 +46,16 @@ def command(
     """
     from eegadapt_cli.api.export import export
 
-    model = export(run, out, like=like, montage=montage, workspace=workspace)
+    model = export(
+        run,
+        out,
+        like=like,
+        montage=montage,
+        spares=spares,
+        force=force,
+        device=device,
+        workspace=workspace,
+    )
     if print_data(format, model, [model]):
         return
     if "difference" in model:
@@ -52,5 +68,5 @@ def command(
     print_text(
         f"Wrote {model['file']}.\n{use}\n"
         f"Output: probabilities of {', '.join(model['classes'])}.\n"
-        f"Balanced accuracy on the test people: {model['balanced_accuracy']:.1%}."
+        f"Balanced accuracy to expect on this cap: {model['expected_accuracy']:.1%}."
     )

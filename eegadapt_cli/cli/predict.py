@@ -7,9 +7,11 @@ import typer
 from eegadapt_cli.cli.options import (
     ChannelsOption,
     DeviceOption,
+    ForceOption,
     Format,
     FormatOption,
     MontageOption,
+    RejectOption,
     RunArgument,
     UnitOption,
     WorkspaceOption,
@@ -18,6 +20,7 @@ from eegadapt_cli.cli.output import print_data, print_table
 from eegadapt_cli.grouping import grouped
 
 MOST_ROWS = 40  # per file, in a table
+PER_FILE = ("expected_accuracy", "seen_in_training", "out_of_distribution")
 
 
 def command(
@@ -34,6 +37,8 @@ def command(
     montage: MontageOption = None,
     channels: ChannelsOption = None,
     unit: UnitOption = None,
+    reject: RejectOption = None,
+    force: ForceOption = False,
     save_matrix: Annotated[
         Path | None,
         typer.Option(metavar="FILE.npz", help="Write the matrix, as an exported model takes it."),
@@ -44,8 +49,9 @@ def command(
 ) -> None:
     """Classify each window of new recordings.
 
-    They may come from another cap, rate or file format than the training data. RUN may also be a
-    .safetensors file from `export`, which needs no workspace.
+    They may come from another cap, rate or file format than the training data. For another cap
+    the head is fitted again, and its accuracy measured. RUN may also be a .safetensors file from
+    `export`, which needs no workspace.
 
     \b
     Examples:
@@ -61,6 +67,8 @@ def command(
         montage=montage,
         channels=channels,
         unit=unit,
+        reject=reject,
+        force=force,
         save_matrix=save_matrix,
         device=device,
         workspace=workspace,
@@ -68,6 +76,7 @@ def command(
     rows: list[dict[str, object]] = [
         {"file": window["file"], "onset": window["onset"], "label": window["label"]}
         | {f"p({name})": value for name, value in window["probabilities"].items()}
+        | {name: dict(window)[name] for name in PER_FILE}
         for window in windows
     ]
     if not print_data(format, windows, rows):
@@ -80,7 +89,15 @@ def _print_file(file: str, rows: list[dict[str, object]]) -> None:
     notes = [f"{len(rows)} windows: " + ", ".join(f"{count} {label}" for label, count in votes)]
     if isinstance(rows[0]["label"], float):  # a predicted number has no votes
         notes = [f"{len(rows)} windows."]
+    if isinstance(expected := rows[0]["expected_accuracy"], float):
+        notes.append(f"Expected balanced accuracy for a new person on this cap: {expected:.1%}.")
+    if rows[0]["seen_in_training"]:
+        notes.append("The model was trained on this recording.")
+    if rows[0]["out_of_distribution"]:
+        notes.append("This recording is unlike the training data.")
     if len(rows) > MOST_ROWS:
         notes.append(f"The first {MOST_ROWS} are shown; --format csv gives them all.")
-    shown = [{key: row[key] for key in row if key != "file"} for row in rows[:MOST_ROWS]]
+    shown = [
+        {key: row[key] for key in row if key not in ("file", *PER_FILE)} for row in rows[:MOST_ROWS]
+    ]
     print_table(shown, title=file, notes=notes)

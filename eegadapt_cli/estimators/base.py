@@ -12,14 +12,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
-from torch import Tensor
 
 from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.adapters.registry import Recipe
 from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.estimators.epochs import EpochGroup, epoch_groups, has_epochs, window_rows
 from eegadapt_cli.model.calibration import check_calibration_cap
-from eegadapt_cli.model.coverage import check_coverage
 from eegadapt_cli.model.model import Model
 from eegadapt_cli.montage.resolve import layout
 from eegadapt_cli.preprocessing.config import Preprocessing
@@ -126,19 +124,18 @@ class ModelEstimator(EpochsEstimator):
 
     def _new_windows(
         self, X: Any, groups: ArrayLike | None, calibration: Any
-    ) -> tuple[Windows, list[Tensor], np.ndarray]:
-        """Return the windows, their recordings' matrices, and the window of each row of `X`."""
+    ) -> tuple[Windows, Windows | None, np.ndarray]:
+        """Return the windows, the calibration if it is used, and the window of each row of `X`."""
         check_is_fitted(self, "model_")
         config, adapter = self.model_.config, self.model_.adapter
         found = epoch_groups(X, groups, self.channels, self.sfreq)
         windows, unlabelled = _preprocessed(found, config.preprocessing, config.sfreq), None
-        check_coverage(windows, config.caps)
         if calibration is not None and adapter.recipe.per_subject:
             own = epoch_groups(calibration, None, self.channels, self.sfreq)
             unlabelled = _preprocessed(own, config.preprocessing, config.sfreq)
             check_one_person(windows, unlabelled)
         check_people(adapter, windows, unlabelled, config.labels_per_subject)
-        return windows, self.model_.matrices(windows, unlabelled), window_rows(found)
+        return windows, unlabelled, window_rows(found)
 
 
 def _preprocessed(groups: list[EpochGroup], preprocessing: Preprocessing, rate: float) -> Windows:

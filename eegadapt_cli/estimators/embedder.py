@@ -14,6 +14,7 @@ from eegadapt_cli.backbones.registry import POOLS
 from eegadapt_cli.estimators.base import ModelEstimator
 from eegadapt_cli.hardware import device_named
 from eegadapt_cli.io.feature_files import feature_names
+from eegadapt_cli.model.coverage import check_coverage
 from eegadapt_cli.names import resolve
 from eegadapt_cli.preprocessing.config import DEFAULT_BAND
 from eegadapt_cli.preprocessing.options import Frequencies
@@ -122,7 +123,9 @@ class Embedder(TransformerMixin, ModelEstimator):
         -------
         ndarray of shape (windows, features), float32
         """
-        windows, matrices, rows = self._new_windows(X, groups, calibration)
+        windows, unlabelled, rows = self._new_windows(X, groups, calibration)
+        check_coverage(windows, self.model_.config.caps)
+        matrices = self.model_.matrices(windows, unlabelled)
         return np.concatenate(list(self.model_.vectors(windows, matrices, self.pool)))[rows]
 
     def fit_transform(self, X: Any, y: Any = None, groups: ArrayLike | None = None) -> np.ndarray:

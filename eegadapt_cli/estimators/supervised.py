@@ -1,7 +1,9 @@
 """`train` as scikit-learn estimators."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from os import PathLike
 from typing import Any, Self
@@ -18,6 +20,8 @@ from eegadapt_cli.backbones.pretrained import load_pretrained
 from eegadapt_cli.backbones.sources import WeightSource, weights_id
 from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.estimators.base import ModelEstimator
+from eegadapt_cli.evaluation.accuracy import Accuracy
+from eegadapt_cli.evaluation.predictions import confusions, prediction_table
 from eegadapt_cli.evaluation.splitters import Split, validation_rows
 from eegadapt_cli.hardware import computing, device_named
 from eegadapt_cli.model.calibration import tell_recentring_erases
@@ -28,6 +32,7 @@ from eegadapt_cli.model.trained import TrainedModel
 from eegadapt_cli.preprocessing.config import DEFAULT_BAND
 from eegadapt_cli.preprocessing.options import Frequencies
 from eegadapt_cli.progress import notice
+from eegadapt_cli.training.carrying import carry
 from eegadapt_cli.training.config import (
     DEFAULT_ADAPTER,
     DEFAULT_REGIME,
@@ -37,7 +42,7 @@ from eegadapt_cli.training.config import (
 )
 from eegadapt_cli.training.data import TrainingData
 from eegadapt_cli.training.regimes import REGIMES
-from eegadapt_cli.training.trainer import Trainer
+from eegadapt_cli.training.trainer import Fit, Trainer
 from eegadapt_cli.windows import Windows
 
 
@@ -121,10 +126,22 @@ class _Supervised(ModelEstimator):
             tell_recentring_erases("X")
         source = WeightSource.parse(config.model, self.weights)
         pretrained = load_pretrained(config.model, source)
-        with computing():
-            [fit] = Trainer(data, pretrained, device).fits([self._seed()])
-        if fit.failure:
-            raise EegadaptError(fit.failure)
+        seed = self._seed()
+
+        def trained(on: TrainingData) -> Fit:
+            with computing():
+                [fit] = Trainer(on, pretrained, device).fits([seed])
+            if fit.failure:
+                raise EegadaptError(fit.failure)
+            return fit
+
+        fit = tested = trained(data)
+        held_out = data
+        if not len(split.val):  # a second fit, without some people, calibrates and measures it
+            with suppress(UsageError):
+                held_out = replace(data, split=_split(windows, rows, None, True))
+                tested = trained(held_out)
+                fit.state.update({k: v for k, v in tested.state.items() if "sharpness" in k})
         data.adapter.remember(data.adaptation)
         card = ModelCard(
             model=config.model,
@@ -133,9 +150,11 @@ class _Supervised(ModelEstimator):
             weights=weights_id(config.model, source),
             **licence_terms(config.model, source),
             code=code_version(config.model, config.adapter),
+            accuracies=_accuracies(held_out, tested),
         )
         state = pretrained.state if pretrained else None
-        model = TrainedModel(data.model_config, data.adapter, state, fit.state, regime.tuning, card)
+        parts = (data.model_config, data.adapter, state, fit.state, regime.tuning, card)
+        model = TrainedModel(*parts, partial(carry, data))
         self.model_, self.validation_score_ = model.to(device), fit.val_score
 
     def _default_regime(self) -> str:
@@ -147,8 +166,16 @@ class _Supervised(ModelEstimator):
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _values(self, X: Any, groups: ArrayLike | None, calibration: Any) -> np.ndarray:
-        windows, matrices, rows = self._new_windows(X, groups, calibration)
-        return self.model_.values(windows, matrices)[rows]
+        windows, unlabelled, rows = self._new_windows(X, groups, calibration)
+        return self.model_.values(self.model_.routed(windows, unlabelled, checked=False))[0][rows]
+
+
+def _accuracies(data: TrainingData, fit: Fit) -> tuple[Accuracy | None, ...]:
+    """Return the validation accuracy, unless there are several caps, which each get a head."""
+    if data.windows.classes is None or len(data.model_config.caps) > 1 or not len(data.split.val):
+        return ()
+    table = prediction_table(data.windows.table.iloc[data.split.val], data.task, fit.val_values)
+    return (Accuracy.of(confusions(table).values()),)
 
 
 def _vector(y: ArrayLike | None) -> np.ndarray:

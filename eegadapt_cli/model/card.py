@@ -1,20 +1,14 @@
 """What a model's users should know about it."""
 
-from typing import TYPE_CHECKING, Self, TypedDict
-
-import numpy as np
+from typing import Self, TypedDict
 
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.backbones.sources import WeightSource
 from eegadapt_cli.errors import listed
-from eegadapt_cli.evaluation.metrics import balanced_accuracy
-from eegadapt_cli.evaluation.predictions import confusions
+from eegadapt_cli.evaluation.accuracy import Accuracy
 from eegadapt_cli.identity import Frozen
 from eegadapt_cli.model.code_version import CodeVersion, outdated
 from eegadapt_cli.progress import notice
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class ModelCard(Frozen):
@@ -32,21 +26,28 @@ class ModelCard(Frozen):
     balanced_accuracy: float | None = None  # on held-out test people; None if never tested
     test_subjects: int = 0
     test_windows: int = 0
+    accuracies: tuple[Accuracy | None, ...] = ()  # to expect on each training cap
 
-    def measured(self, predictions: "pd.DataFrame") -> Self:
-        """Return the card with the score of a table of test predictions."""
-        confusion = np.sum(list(confusions(predictions).values()), axis=0)
-        scores = {
-            "balanced_accuracy": balanced_accuracy(confusion),
-            "test_subjects": predictions["subject"].nunique(),
-            "test_windows": len(predictions),
-        }
-        return self.model_copy(update=scores)
+    def accuracy_on(self, cap: int) -> Accuracy | None:
+        """Return the trained head's accuracy on the training cap with this index."""
+        return self.accuracies[cap] if self.accuracies else None
 
     def unmeasured(self) -> Self:
         """Return the card of a model that is no longer the one that was tested."""
-        scores = {"run", "balanced_accuracy", "test_subjects", "test_windows"}
+        scores = {"run", "balanced_accuracy", "test_subjects", "test_windows", "accuracies"}
         return self.model_validate(self.model_dump(exclude=scores))
+
+    def how_to_carry(self) -> str:
+        """Say how to get a model file that holds a head for another cap."""
+        if self.run is None:
+            return (
+                "A model file holds no training data. Where the estimator was fitted, call "
+                "model_.save(path, like=FILE) with a recording on this cap."
+            )
+        return (
+            "A model file holds no training data. Where it was trained, run `eegadapt export "
+            f"{self.run} --like FILE --out model.safetensors` with a recording on this cap."
+        )
 
     def tell_caveats(self) -> None:
         """Say so if a model that is about to be used is a control or a toy, or of other code."""

@@ -33,13 +33,13 @@ def _check_cap(name: str, cap: Cap, trained: Sequence[Cap]) -> None:
     if len(lost) > MOST_LOST * len(needed):
         raise UsageError(
             f"{name} has only {listed(cap.names)}, far from {len(lost)} of the {len(needed)} 10-20 "
-            "sites that the training cap covers, so a prediction would mean nothing. Train for "
-            "this cap: prepare the training data with --channels."
+            "sites that the training cap covers, so its features would mean nothing. Fit on "
+            "these channels."
         )
     far = f" It is far from {listed(lost, 19)}, which the training cap covers." if lost else ""
     notice(
         f"A cap of {len(cap.channels)} channels differs from the training cap.{far} "
-        "`eegadapt eval --keep-channels` measures what fewer channels cost."
+        "Its features differ too, so fit what reads them again. Classifier does that itself."
     )
 
 

@@ -12,7 +12,6 @@ from eegadapt_cli.adapters.registry import Recipe
 from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.model.calibration import check_calibration, check_calibration_cap
 from eegadapt_cli.model.config import ModelConfig
-from eegadapt_cli.model.coverage import check_coverage
 from eegadapt_cli.names import split_list
 from eegadapt_cli.preprocessing.config import Preprocessing
 from eegadapt_cli.preprocessing.streaming import open_windows
@@ -27,6 +26,7 @@ class Reader:
     channels: str | Iterable[str] | None = None  # an array's rows, or the channels to use
     unit: str | None = None
     sfreq: float | None = None  # of an array
+    reject: str | float | None = None
 
     def windows(self, sources: Any, preprocessing: Preprocessing, sfreq: float) -> Windows:
         """Return the windows of one source or a list. Each is named, and is a person of its own."""
@@ -44,6 +44,7 @@ class Reader:
                 montage=self.montage,
                 unit=self.unit,
                 channels=channels,
+                reject=self.reject,
             )
             name = str(source) if isinstance(source, str | PathLike) else opened.name
             recordings.append(replace(opened, name=name, subject=f"{number + 1} ({name})"))
@@ -58,7 +59,6 @@ class Reader:
         check_calibration(recipe, config, len(as_list(calibration)))
         check_one_person_each(recipe, as_list(sources), as_list(calibration))
         windows = self.windows(sources, config.preprocessing, config.sfreq)
-        check_coverage(windows, config.caps)
         if not (as_list(calibration) and recipe.per_subject):
             return windows, None
         unlabelled = self.windows(calibration, config.preprocessing, config.sfreq)

@@ -1,9 +1,7 @@
 """The one assembly of adapter, scaling, encoder and head."""
 
 from collections.abc import Iterator
-from copy import deepcopy
 from functools import cached_property
-from importlib import import_module
 from typing import Self
 
 import numpy as np
@@ -13,9 +11,9 @@ from torch import Tensor, nn
 from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.backbones.checkpoints import State
 from eegadapt_cli.backbones.description import Tuning
-from eegadapt_cli.backbones.heads import MeanOverTokens
-from eegadapt_cli.backbones.registry import MODELS, POOLS
+from eegadapt_cli.backbones.registry import POOLS
 from eegadapt_cli.errors import EegadaptError, UsageError, listed
+from eegadapt_cli.model.confidence import Confidence
 from eegadapt_cli.model.config import ModelConfig
 from eegadapt_cli.model.network import (
     FeatureExtractor,
@@ -24,6 +22,7 @@ from eegadapt_cli.model.network import (
     add_prefix,
     batches,
     new_head,
+    pooled,
     strip_prefix,
 )
 from eegadapt_cli.montage.cap import Cap
@@ -35,8 +34,8 @@ from eegadapt_cli.windows import Windows
 class Model(nn.Module):
     """Takes `Windows` to features, and with a head to predictions.
 
-    `trained` holds what training changed, as `head.*`, `scaling.*`, `filter.delta` and
-    `encoder.*`. Without it, there is no head and the scaling is not fitted yet.
+    `trained` holds what training changed, as `head.*`, `confidence.*`, `scaling.*`,
+    `filter.delta` and `encoder.*`. Without it, there is no head and the scaling is not fitted yet.
     """
 
     anchor: Tensor
@@ -60,6 +59,7 @@ class Model(nn.Module):
         self.delta = None if delta is None else nn.Parameter(delta.to("cpu", copy=True))
         self.register_buffer("anchor", torch.zeros(0), persistent=False)  # tells the device
         self.head = nn.Identity() if trained is None else self.head_with(trained)
+        self.confidence = Confidence(strip_prefix("confidence", trained or {}))
         self.requires_grad_(False).eval()
 
     @classmethod
@@ -88,17 +88,18 @@ class Model(nn.Module):
         window, identity = torch.tensor(noise).to(self.anchor), torch.eye(size).to(self.anchor)
         return self.extractor(window, identity).cpu()
 
-    def head_with(self, trained: State) -> nn.Module:
-        """Return a head with these trained weights, which may be another seed's."""
+    def head_with(self, trained: State, config: ModelConfig | None = None) -> nn.Module:
+        """Return a head with these trained weights, which may be another seed's or another kind."""
         shape = tuple(self.example_features.shape[1:])
         with torch.random.fork_rng(devices=[]):
-            head = new_head(self.config, shape)
+            head = new_head(config or self.config, shape)
         head.load_state_dict(strip_prefix("head", trained))
         return head.requires_grad_(False).to(self.anchor.device)
 
     def weights(self) -> State:
         """Return every tensor, under the names that `trained` has."""
         state = self.extractor.state_dict() | add_prefix("head", self.head.state_dict())
+        state |= add_prefix("confidence", self.confidence.state_dict())
         if self.delta is not None:
             state["filter.delta"] = self.delta.detach()
         return state
@@ -136,7 +137,7 @@ class Model(nn.Module):
         windows : Tensor of shape (batch, channels, times)
             Filtered and resampled windows in volts, with the training cap's channels in order.
         matrix : Tensor of shape (targets, channels), optional
-            The spatial filter of a person, or of another cap.
+            The spatial filter of a person.
 
         Returns
         -------
@@ -149,43 +150,32 @@ class Model(nn.Module):
                     f"this order: {listed(self.cap.names, 300)}. predict() takes any cap."
                 )
             matrix = self.cap_matrix(self.cap)
-        return self.head(self.extractor(windows, matrix))
+        return self.confidence(self.head(self.extractor(windows, matrix)))
 
-    def features(self, windows: Windows, matrices: list[Tensor]) -> Iterator[Tensor]:
-        """Yield the features of all windows in order, a batch at a time."""
+    def features(self, windows: Windows, matrices: list[Tensor]) -> Iterator[tuple[int, Tensor]]:
+        """Yield all windows' features in order, a batch at a time, with its recording's index."""
         with track("Encoding", len(windows)) as advance:
-            for recording, matrix in zip(windows.recordings, matrices, strict=True):
+            for index, (recording, matrix) in enumerate(
+                zip(windows.recordings, matrices, strict=True)
+            ):
                 for batch in self.extractor.features(recording.data.blocks(), matrix):
                     if not batch.isfinite().all():
                         raise EegadaptError(
                             f"The model's output for {recording.name} is not finite. Check the "
                             "recording with `eegadapt inspect`."
                         )
-                    yield batch
+                    yield index, batch
                     advance(len(batch))
 
     def vectors(
         self, windows: Windows, matrices: list[Tensor], pool: str = "none"
     ) -> Iterator[np.ndarray]:
         """Yield the `pooled` features of all windows in order."""
-        for batch in self.features(windows, matrices):
+        for _, batch in self.features(windows, matrices):
             yield self.pooled(batch, pool)
 
     def pooled(self, features: Tensor, pool: str) -> np.ndarray:
         """Return (batch, features): all of them, or their mean over the tokens."""
         if resolve("pool", pool, POOLS) == "mean":
-            axis = getattr(import_module(MODELS[self.config.model].module), "FEATURE_AXIS", -1)
-            features = MeanOverTokens(axis)(features)
+            features = pooled(self.config.model, features)
         return features.flatten(1).cpu().numpy()
-
-    @torch.no_grad()
-    def values(self, windows: Windows, matrices: list[Tensor]) -> np.ndarray:
-        """Return (windows, outputs): the probability of each class, or the predicted number."""
-        assert self.config.task is not None
-        # In float32, a wide linear head's rounding would depend on the other windows of the batch.
-        dtype = torch.float64 if self.config.head == "linear" else torch.float32
-        head = deepcopy(self.head).to(dtype)
-        outputs = [
-            head(batch.to(dtype)).float().cpu() for batch in self.features(windows, matrices)
-        ]
-        return self.config.task.decode(torch.cat(outputs)).numpy()

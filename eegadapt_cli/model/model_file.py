@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,7 +19,14 @@ from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.evaluation.task import Classification
 from eegadapt_cli.identity import digest
 from eegadapt_cli.model.card import ModelCard
+from eegadapt_cli.model.carried import (
+    CarriedHead,
+    CarriedRecord,
+    heads_from_arrays,
+    heads_to_arrays,
+)
 from eegadapt_cli.model.config import ModelConfig
+from eegadapt_cli.model.familiar import Familiar
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -27,7 +34,7 @@ if TYPE_CHECKING:
 SUFFIX = ".safetensors"
 FORMAT = 2
 FORMAT_KEY = "eegadapt_format"
-ADAPTER = "adapter."
+ADAPTER, CARRIED, FAMILIAR = "adapter.", "carried.", "familiar."
 EXAMPLE = "example_features"
 EXAMPLE_TOLERANCE = 1e-2  # relative. Devices and library versions differ by far less
 
@@ -37,6 +44,11 @@ def text_metadata(fields: Mapping[str, object]) -> dict[str, str]:
     return {key: v if isinstance(v, str) else json.dumps(v) for key, v in fields.items()}
 
 
+def check_file_name(path: Path) -> None:
+    if path.suffix.lower() != SUFFIX:
+        raise UsageError(f"The name of a model file ends in {SUFFIX}, unlike '{path.name}'.")
+
+
 def write_model_file(
     path: Path,
     config: ModelConfig,
@@ -44,12 +56,15 @@ def write_model_file(
     adapter: FittedAdapter,
     weights: Mapping[str, np.ndarray],
     example_features: np.ndarray,
+    carried: Mapping[str, CarriedHead],
+    familiar: Familiar | None,
 ) -> None:
     """Write the file. It names no person, recording, dataset or path."""
-    if path.suffix.lower() != SUFFIX:
-        raise UsageError(f"The name of a model file ends in {SUFFIX}, unlike '{path.name}'.")
     record, matrices = to_arrays(adapter)
+    accuracies, heads = heads_to_arrays(carried)
     arrays = {ADAPTER + name: value for name, value in matrices.items()}
+    arrays |= {CARRIED + name: value for name, value in heads.items()}
+    arrays |= {FAMILIAR + name: v for name, v in (asdict(familiar) if familiar else {}).items()}
     arrays |= {**weights, EXAMPLE: example_features}
     arrays = {name: np.asarray(value, order="C") for name, value in arrays.items()}
     classes = config.task.classes if isinstance(config.task, Classification) else None
@@ -63,6 +78,7 @@ def write_model_file(
             "card": card.model_dump_json(),
             "config": _anonymous(config).model_dump_json(),
             "adapter": record.model_dump_json(),
+            "carried": accuracies.model_dump_json(),
         }
     )
     metadata["seal"] = digest(metadata, arrays)
@@ -87,6 +103,8 @@ class ModelFile:
     config: ModelConfig
     card: ModelCard
     adapter: FittedAdapter
+    carried: dict[str, CarriedHead]
+    familiar: Familiar | None
     arrays: dict[str, np.ndarray]
 
     @classmethod
@@ -94,7 +112,10 @@ class ModelFile:
         metadata, arrays = _read(path := path.expanduser())
         config = ModelConfig.model_validate_json(metadata["config"])
         record = AdapterRecord.model_validate_json(metadata["adapter"])
-        matrices = {k.removeprefix(ADAPTER): v for k, v in arrays.items() if k.startswith(ADAPTER)}
+        matrices, heads, known = (
+            {k.removeprefix(part): arrays.pop(k) for k in list(arrays) if k.startswith(part)}
+            for part in (ADAPTER, CARRIED, FAMILIAR)
+        )
         try:
             adapter = from_arrays(record, matrices, MODELS[MODELS.resolve(config.model)])
         except UsageError as error:
@@ -102,7 +123,11 @@ class ModelFile:
                 f"{path} needs the model {config.model} and the adapter {record.name}, and one of "
                 "them is not installed. Install its plug-in, or upgrade eegadapt."
             ) from error
-        return cls(path, config, ModelCard.model_validate_json(metadata["card"]), adapter, arrays)
+        card = ModelCard.model_validate_json(metadata["card"])
+        carried = heads_from_arrays(CarriedRecord.model_validate_json(metadata["carried"]), heads)
+        return cls(
+            path, config, card, adapter, carried, Familiar(**known) if known else None, arrays
+        )
 
     def tensors(self) -> "dict[str, Tensor]":
         import torch

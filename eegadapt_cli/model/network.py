@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
+from importlib import import_module
 from typing import Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from torch import Tensor, nn
 from eegadapt_cli.adapters.adaptation import Adaptation
 from eegadapt_cli.backbones.checkpoints import State
 from eegadapt_cli.backbones.description import Tuning
-from eegadapt_cli.backbones.heads import build_head
+from eegadapt_cli.backbones.heads import MeanOverTokens, build_head
 from eegadapt_cli.backbones.loading import build_encoder
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.backbones.scaling import build_scaling
@@ -153,6 +154,12 @@ def new_head(config: ModelConfig, feature_shape: tuple[int, ...]) -> nn.Module:
         for parameter in head[-1].parameters():
             nn.init.zeros_(parameter)
     return head.eval()
+
+
+def pooled(model: str, features: Tensor) -> Tensor:
+    """Return (batch, features): the mean over each window's tokens."""
+    axis = getattr(import_module(MODELS[model].module), "FEATURE_AXIS", -1)
+    return MeanOverTokens(axis)(features)
 
 
 def add_prefix(prefix: str, state: State) -> State:

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from eegadapt_cli.atomic import new_file
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.model.model_file import text_metadata
+from eegadapt_cli.model.portable import Readout
 from eegadapt_cli.model.trained import TrainedModel
 
 TOLERANCE = 1e-3  # on a probability
@@ -24,13 +25,15 @@ class _Exported(nn.Module):
 
     fixed: Tensor | None
 
-    def __init__(self, model: TrainedModel, matrix: Tensor | None) -> None:
+    def __init__(self, model: TrainedModel, readout: Readout, matrix: Tensor | None) -> None:
         super().__init__()
-        self.model = model
+        self.extractor, self.task = model.extractor, model.task
+        self.head, self.confidence = readout.head, readout.confidence
         self.register_buffer("fixed", matrix)
 
     def forward(self, windows: Tensor, matrix: Tensor | None = None) -> Tensor:
-        return self.model.task.decode(self.model(windows, self.fixed if matrix is None else matrix))
+        features = self.extractor(windows, self.fixed if matrix is None else matrix)
+        return self.task.decode(self.confidence(self.head(features)))
 
 
 @contextmanager
@@ -47,6 +50,7 @@ def _quiet_exporter() -> Iterator[None]:
 
 def write_onnx(
     model: TrainedModel,
+    readout: Readout,
     matrix: Tensor | None,
     shape: tuple[int, int],
     metadata: Mapping[str, object],
@@ -56,7 +60,7 @@ def write_onnx(
 
     `shape` is a window's (channels, samples). Without `matrix`, that is the second input.
     """
-    network = _Exported(model, matrix).eval()
+    network = _Exported(model, readout, matrix).eval()
     generator = torch.Generator().manual_seed(0)
     inputs = {"windows": 2e-5 * torch.randn(3, *shape, generator=generator)}
     channels = torch.export.Dim.STATIC if matrix is not None else torch.export.Dim("channels")

@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import mne
 import numpy as np
@@ -14,21 +14,34 @@ from eegadapt_cli.backbones.checkpoints import State
 from eegadapt_cli.backbones.description import Tuning
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.evaluation.predictions import prediction_table
-from eegadapt_cli.evaluation.task import Classification, Task
+from eegadapt_cli.evaluation.task import Classification
 from eegadapt_cli.hardware import device_named
 from eegadapt_cli.model.card import ModelCard
+from eegadapt_cli.model.carried import CannotCarry
 from eegadapt_cli.model.config import ModelConfig
+from eegadapt_cli.model.familiar import Familiar
 from eegadapt_cli.model.inputs import Reader, as_list
-from eegadapt_cli.model.model import Model
-from eegadapt_cli.model.model_file import ModelFile, write_model_file
+from eegadapt_cli.model.model_file import ModelFile, check_file_name, write_model_file
 from eegadapt_cli.model.network import strip_prefix
+from eegadapt_cli.model.portable import Carry, PortableModel, Readout, Routed
+from eegadapt_cli.model.routing import Route, electrodes_read, find_route
+from eegadapt_cli.montage.cap import Cap
+from eegadapt_cli.progress import notice, track
 from eegadapt_cli.windows import Windows
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class TrainedModel(Model):
+class Verdict(TypedDict):
+    """What goes with each prediction of a recording. None is unknown."""
+
+    expected_accuracy: float | None  # balanced, on held-out people seen through its cap
+    seen_in_training: bool | None
+    out_of_distribution: bool | None
+
+
+class TrainedModel(PortableModel):
     """A torch module that preprocesses, adapts and predicts.
 
     Attributes
@@ -51,11 +64,11 @@ class TrainedModel(Model):
         trained: State,
         tuning: Tuning,
         card: ModelCard,
+        carry: Carry | None = None,
+        familiar: Familiar | None = None,
     ) -> None:
-        super().__init__(config, adapter, pretrained, trained, tuning)
-        assert config.task is not None
-        self.task: Task = config.task
-        self.card = card
+        super().__init__(config, adapter, pretrained, trained, tuning, card, carry)
+        self.familiar = familiar
         self._as_tested = self._fingerprint()
 
     @classmethod
@@ -63,8 +76,11 @@ class TrainedModel(Model):
         """Assemble the model that a file holds, if today's code computes what it did."""
         state = file.tensors()
         encoder = strip_prefix("encoder", state)
-        model = cls(file.config, file.adapter, encoder, state, "frozen", file.card)
+        model = cls(
+            file.config, file.adapter, encoder, state, "frozen", file.card, None, file.familiar
+        )
         file.check_features(model.example_features.numpy())
+        model.carried = file.carried
         return model
 
     @property
@@ -81,7 +97,9 @@ class TrainedModel(Model):
     def sfreq(self) -> float:
         return self.config.sfreq
 
-    def predictions(self, X: Any, *, calibration: Any = None, **described: Any) -> "pd.DataFrame":
+    def predictions(
+        self, X: Any, *, calibration: Any = None, force: bool = False, **described: Any
+    ) -> "pd.DataFrame":
         """Predict each window, as `eegadapt predict` does.
 
         Parameters
@@ -91,35 +109,67 @@ class TrainedModel(Model):
             times) in volts, give one window from the start of each epoch.
         calibration : like `X`, optional
             Unlabelled recordings of the same person, for an adapter that is fitted to each.
+        force : bool
+            Predict even where the accuracy is unknown, or not above chance.
         **described
-            `channels` and `sfreq` (Hz), which an array needs. `montage` and `unit`, and
+            `channels` and `sfreq` (Hz), which an array needs. `montage`, `unit`, `reject`, and
             `channels` to use only some, as for `eegadapt predict`.
 
         Returns
         -------
         pandas.DataFrame
-            A row per usable window: `recording`, `onset` in seconds, `prediction`, and for
-            each class its probability `p(CLASS)`.
+            A row per usable window: `recording`, `onset` in seconds, `prediction`, for each
+            class its probability `p(CLASS)`, `expected_accuracy`, `seen_in_training` and
+            `out_of_distribution`.
         """
         reader = Reader(**described)
         windows, unlabelled = reader.for_model(self.config, self.adapter.recipe, X, calibration)
-        values = self.values(windows, self.matrices(windows, unlabelled))
+        values, verdicts = self.judged(
+            as_list(X), windows, self.routed(windows, unlabelled, force=force)
+        )
         table = prediction_table(windows.table, self.task, values)
+        for name in Verdict.__annotations__:
+            own = [dict(verdict)[name] for verdict in verdicts]
+            table[name] = [own[index] for index in windows.recording_index]
         return table.drop(columns=["subject", "session", "target"])
 
-    def predict(self, X: Any, *, calibration: Any = None, **described: Any) -> np.ndarray:
+    def judged(
+        self, sources: list[Any], windows: Windows, routed: Routed
+    ) -> tuple[np.ndarray, list[Verdict]]:
+        """Return the `values` of the windows of these sources, and each recording's verdict."""
+        (values, far), verdicts = self.values(routed), []
+        for source, recording, readout, flag in zip(
+            sources, windows.recordings, routed.readouts, far, strict=True
+        ):
+            seen = self.familiar.knows(source, recording) if self.familiar else None
+            if seen:
+                notice(
+                    f"The model was trained on {recording.name}, so these predictions are better "
+                    "than they would be for a new person."
+                )
+            expected = readout.accuracy.value if readout.accuracy else None
+            verdicts.append(
+                Verdict(expected_accuracy=expected, seen_in_training=seen, out_of_distribution=flag)
+            )
+        return values, verdicts
+
+    def predict(
+        self, X: Any, *, calibration: Any = None, force: bool = False, **described: Any
+    ) -> np.ndarray:
         """Predict each window's class or number. The parameters are those of `predictions`.
 
         Returns
         -------
         ndarray of shape (windows,)
         """
-        values = self.values(*self._aligned(X, calibration, Reader(**described)))
+        values, _ = self.values(self.routed(*self._aligned(X, calibration, described), force=force))
         if isinstance(self.task, Classification):
             return np.array(self.config.labels or self.classes)[values.argmax(1)]
         return values[:, 0]
 
-    def predict_proba(self, X: Any, *, calibration: Any = None, **described: Any) -> np.ndarray:
+    def predict_proba(
+        self, X: Any, *, calibration: Any = None, force: bool = False, **described: Any
+    ) -> np.ndarray:
         """Predict each window's probabilities. The parameters are those of `predictions`.
 
         Returns
@@ -128,7 +178,7 @@ class TrainedModel(Model):
         """
         if not isinstance(self.task, Classification):
             raise UsageError("This model predicts a number. Call predict().")
-        return self.values(*self._aligned(X, calibration, Reader(**described)))
+        return self.values(self.routed(*self._aligned(X, calibration, described), force=force))[0]
 
     def embed(
         self, X: Any, *, calibration: Any = None, pool: str = "none", **described: Any
@@ -144,23 +194,82 @@ class TrainedModel(Model):
         -------
         ndarray of shape (windows, features)
         """
-        return np.concatenate(
-            list(self.vectors(*self._aligned(X, calibration, Reader(**described)), pool))
-        )
+        routed = self.routed(*self._aligned(X, calibration, described), checked=False, force=True)
+        return np.concatenate(list(self.vectors(routed.windows, routed.matrices, pool)))
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: str | PathLike[str], *, like: Any = None, spares: bool = True) -> None:
         """Write the whole model as one `.safetensors` file, which `load_model` reads.
 
         If you have trained it further, the file states no accuracy.
+
+        Parameters
+        ----------
+        path : path
+        like : path, mne.io.Raw or mne.Epochs, optional
+            A recording on another cap, for which the file holds a head too.
+        spares : bool
+            Fit a head for the loss of each electrode. That encodes the training data once for each.
         """
-        del self.example_features  # the weights may have been trained on since
+        check_file_name(Path(path))
+        self._forget_if_changed()
+        if like is not None:
+            config = self.config
+            self.keep(Reader().windows(like, config.preprocessing, config.sfreq).caps[0])
+        self._fit_spares(spares)
+        weights = {name: value.cpu().numpy() for name, value in self.weights().items()}
+        example = self.example_features.numpy()
+        write_model_file(
+            Path(path),
+            self.config,
+            self.card,
+            self.adapter,
+            weights,
+            example,
+            self.carried,
+            self.familiar,
+        )
+
+    def keep(self, cap: Cap) -> Readout:
+        """Return the head for a cap, which `save` then writes with the cap's matrix."""
+        readout = self.readout(find_route(cap, self.config.caps, self.adapter))
+        [recording] = Windows.of_caps([cap], self.sfreq).recordings
+        self.adapter.store(readout.reads(recording).cap)
+        return readout
+
+    def readout(self, route: Route, *, force: bool = False) -> Readout:
+        if any(parameter.requires_grad for parameter in self.parameters()):
+            self._forget_if_changed()
+        return super().readout(route, force=force)
+
+    def _fit_spares(self, spares: bool) -> None:
+        """Fit what a file needs to judge its training caps, and with `spares` to lose an electrode."""
+        if self.carry is None:
+            return
+        homes, problem = self.config.caps, None
+        reduced = [
+            home.with_bad([name])
+            for home in homes
+            for name in electrodes_read(home, self.adapter)
+            if spares and len(home.channels) > 1
+        ]
+        with track("Fitting spare heads", len(homes) + len(reduced)) as advance:
+            for cap in (*homes, *reduced):
+                try:
+                    self.is_above_chance(self.keep(cap))
+                except CannotCarry as error:
+                    problem = error
+                advance(1)
+        if problem:
+            notice(f"The file will refuse some recordings, as it lacks their heads. {problem}")
+
+    def _forget_if_changed(self) -> None:
+        """Drop all that was measured, if the weights have been trained on since."""
+        del self.example_features
         was_training = self.training
-        example, now = self.eval().example_features.numpy(), self._fingerprint()
+        now = self.eval()._fingerprint()
         self.train(was_training)
         if not torch.allclose(now, self._as_tested, rtol=1e-4, atol=1e-5):
-            self.card = self.card.unmeasured()
-        weights = {name: value.cpu().numpy() for name, value in self.weights().items()}
-        write_model_file(Path(path), self.config, self.card, self.adapter, weights, example)
+            self.card, self.carry, self.carried = self.card.unmeasured(), None, {}
 
     @torch.no_grad()
     def _fingerprint(self) -> Tensor:
@@ -170,8 +279,11 @@ class TrainedModel(Model):
             outputs = torch.cat([outputs, self.delta.flatten()])
         return outputs.float().cpu()
 
-    def _aligned(self, X: Any, calibration: Any, reader: Reader) -> tuple[Windows, list[Tensor]]:
-        """Return windows and matrices, unless rows would no longer line up with the epochs."""
+    def _aligned(
+        self, X: Any, calibration: Any, described: dict[str, Any]
+    ) -> tuple[Windows, Windows | None]:
+        """Return windows and calibration, unless rows would no longer line up with the epochs."""
+        reader = Reader(**described)
         windows, unlabelled = reader.for_model(self.config, self.adapter.recipe, X, calibration)
         for source, recording in zip(as_list(X), windows.recordings, strict=True):
             epoched = isinstance(source, mne.BaseEpochs | np.ndarray)
@@ -180,7 +292,7 @@ class TrainedModel(Model):
                     f"{lost} of {len(source)} epochs cannot be used, so the result would not have "
                     "a row for each. Drop them, or call predictions(), whose rows have onsets."
                 )
-        return windows, self.matrices(windows, unlabelled)
+        return windows, unlabelled
 
 
 def load_model(path: str | PathLike[str], *, device: str = "cpu") -> TrainedModel:

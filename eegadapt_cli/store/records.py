@@ -64,6 +64,15 @@ class Run(Frozen):
         """A hash that runs share if they differ only in their seed."""
         return digest(self.spec.cell_digest(), self.data_id, self.weights_id)
 
+    @property
+    def planned_id(self) -> str:
+        """The id that today's code gives a run with this spec, data and weights."""
+        return run_id(self.cell_key, self.spec.seed)
+
+
+def run_id(cell_key: str, seed: int) -> str:
+    return digest(cell_key, seed)[:12]
+
 
 def best_by_validation(runs: Iterable[Run]) -> Run:
     """Return the finished run with the highest validation score; of equals, the first seed."""

@@ -14,8 +14,8 @@ from eegadapt_cli.store.model_parts import adapter_bytes, read_adapter
 from eegadapt_cli.store.records import Run, best_by_validation
 from eegadapt_cli.store.runs import ADAPTER, DamagedRun, Runs
 from eegadapt_cli.store.spec import RunSpec
+from eegadapt_cli.store.training_data import training_data
 from eegadapt_cli.store.workspace import Workspace
-from eegadapt_cli.study.work import training_data
 
 
 def computation(run: Run) -> str:

@@ -8,10 +8,9 @@ from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.backbones.sources import WeightSource, weights_id
 from eegadapt_cli.datasets.record import Dataset
 from eegadapt_cli.errors import UsageError
-from eegadapt_cli.identity import digest
 from eegadapt_cli.model.code_version import code_version
 from eegadapt_cli.progress import notice
-from eegadapt_cli.store.records import FORMAT, Run
+from eegadapt_cli.store.records import FORMAT, Run, run_id
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.spec import SEARCHABLE, RunSpec
 from eegadapt_cli.study.definition import Settings, Study
@@ -64,7 +63,7 @@ def _runs(spec: RunSpec, study: Study, dataset: Dataset | None, weights: str) ->
         cell = first.cell_key
         for seed in range(seeds):
             seeded = first.spec.model_copy(update={"seed": seed})
-            yield first.model_copy(update={"id": digest(cell, seed)[:12], "spec": seeded})
+            yield first.model_copy(update={"id": run_id(cell, seed), "spec": seeded})
 
 
 def _under_stored_ids(planned: list[Run], stored: Runs) -> list[Run]:

@@ -1,12 +1,10 @@
-"""Trained runs scored on a smaller cap or another dataset, without training again."""
+"""Trained runs scored on a smaller cap or another dataset, as `predict` would classify them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import torch
 
 from eegadapt_cli.analysis.labels import counted
-from eegadapt_cli.cache.rows import Computed
 from eegadapt_cli.datasets.copies import copies
 from eegadapt_cli.datasets.record import Dataset
 from eegadapt_cli.errors import EegadaptError, UsageError, listed
@@ -15,6 +13,8 @@ from eegadapt_cli.evaluation.splitters import missing_classes
 from eegadapt_cli.grouping import grouped
 from eegadapt_cli.hardware import computing, device_named
 from eegadapt_cli.identity import digest
+from eegadapt_cli.model.carried import CannotCarry
+from eegadapt_cli.model.routing import without
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.montage.resolve import pick
 from eegadapt_cli.progress import notice, track
@@ -24,7 +24,7 @@ from eegadapt_cli.store.records import Run
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.trained import load_run, trained_state
 from eegadapt_cli.store.windows import dataset_windows
-from eegadapt_cli.windows import RecordingWindows, Windows
+from eegadapt_cli.windows import Windows
 
 
 class _Unscorable(EegadaptError):
@@ -88,8 +88,17 @@ def _scored(
         windows = _restricted(windows, keep)
     model = load_run(stored, runs[0]).to(device_named(device))
     heads = [model.head_with(trained_state(stored, run)) for run in runs]
-    features = model.features(windows, model.matrices(windows))
-    outputs = torch.cat([torch.stack([head(batch) for head in heads]) for batch in features], 1)
+    try:
+        routed = model.routed(windows, checked=False)
+    except CannotCarry as error:
+        raise _Unscorable(str(error)) from error
+    batches = []
+    for index, features in model.features(routed.windows, routed.matrices):
+        if (readout := routed.readouts[index]).carried:
+            batches.append(readout.head(features).expand(len(heads), -1, -1))
+        else:
+            batches.append(torch.stack([head(features) for head in heads]))
+    outputs = torch.cat(batches, 1)
     scored = []
     for run, values in zip(runs, model.task.decode(outputs).cpu().numpy(), strict=True):
         assert run.result is not None
@@ -155,16 +164,9 @@ def _restricted(windows: Windows, keep: Sequence[str]) -> Windows:
     everything = Cap(channels=tuple(channels.values()))
     names = {everything.names[row] for row in pick(everything, keep)}
 
-    def cut(each: RecordingWindows) -> RecordingWindows:
-        rows = [row for row, name in enumerate(each.cap.names) if name in names]
-        if not rows:
+    for each in windows.recordings:
+        if not names & set(each.cap.names):
             raise UsageError(f"A recording of {each.subject} has none of {listed(keep)}.")
-        cap = Cap(
-            channels=tuple(each.cap.channels[row] for row in rows),
-            bad=tuple(channel for channel in each.cap.bad if channel.name in names),
-        )
-        shape = (len(each.onsets), len(rows), windows.n_times)
-        data = Computed(shape, lambda: (block[:, rows] for block in each.data.blocks()))
-        return replace(each, cap=cap, data=data)
-
-    return windows.with_recordings(map(cut, windows.recordings))
+    return windows.with_recordings(
+        without(each, set(channels) - names) for each in windows.recordings
+    )

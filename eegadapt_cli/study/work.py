@@ -11,12 +11,11 @@ from eegadapt_cli.model.config import tell_crop
 from eegadapt_cli.store.records import FORMAT, Run
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.spec import RunSpec
+from eegadapt_cli.store.training_data import training_data
 from eegadapt_cli.store.windows import dataset_windows
 from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.study.jobs import Slot
 from eegadapt_cli.study.retention import is_settled, pin
-from eegadapt_cli.training.data import TrainingData
-from eegadapt_cli.windows import Windows
 
 if TYPE_CHECKING:
     from eegadapt_cli.training.trainer import Trainer
@@ -27,17 +26,6 @@ def record_weights(workspace: Workspace, run: Run, slot: Slot) -> None:
     from eegadapt_cli.store.encoders import starting_weights
 
     starting_weights(workspace, run)
-
-
-def training_data(
-    workspace: Workspace, dataset: Dataset, spec: RunSpec, windows: Windows | None = None
-) -> TrainingData:
-    """Return what a run learns from. Windows that are not given come from the cache."""
-    windows = windows or dataset_windows(workspace, dataset, spec.sfreq)
-    split = dataset.splitter(spec.folds).rows(windows.table, spec.fold or 0)
-    return TrainingData(
-        spec, windows, split, dataset.preprocessing, dataset.batch_size, workspace.cache
-    )
 
 
 def build_inputs(

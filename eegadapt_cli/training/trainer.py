@@ -17,6 +17,7 @@ from eegadapt_cli.backbones.scaling import build_scaling
 from eegadapt_cli.cache.rows import LazyArray, Rows
 from eegadapt_cli.evaluation.task import Regression
 from eegadapt_cli.hardware import resolve_precision, seed_torch
+from eegadapt_cli.model.confidence import Confidence, feature_range, temperature_scaling
 from eegadapt_cli.model.network import (
     FORWARD_BATCH,
     FeatureExtractor,
@@ -25,6 +26,7 @@ from eegadapt_cli.model.network import (
     add_prefix,
     draw_delta,
     new_head,
+    pooled,
 )
 from eegadapt_cli.progress import track
 from eegadapt_cli.training.data import TrainingData
@@ -38,6 +40,7 @@ from eegadapt_cli.training.solvers import SOLVERS
 
 # On a CPU, seeds train together as long as one step's features stay in the processor's cache.
 STEP_BYTES = {"cpu": 32 << 20, "cuda": 512 << 20}
+RANGE_WINDOWS = 256  # the most from which the range of the features is taken
 # Random streams of a seed, beside those of the loop.
 _HEAD, _FILTER, _ENCODER, _LOW_RANK = range(4)
 
@@ -53,7 +56,8 @@ class Fit:
     state: State  # what `Model` takes as `trained`
     spatial: SpatialFilter
     val_score: float | None  # None without validation rows
-    test_values: np.ndarray  # (test rows, outputs), as the task decodes them
+    val_values: np.ndarray  # (validation rows, outputs), as the task decodes them
+    test_values: np.ndarray
     seconds: float
 
     @property
@@ -113,18 +117,23 @@ class Trainer:
         learner = learner or self._solved()
         if learner.extractor is not None:
             learner.extractor.bf16 = False  # test as `predict` will
-        test = torch.empty(len(seeds), 0, self.data.task.n_outputs)
-        if len(self.data.split.test):
-            test = learner.outputs(self.data.split.test)
+        empty = torch.empty(len(seeds), 0, self.data.task.n_outputs)
+        val, test = (learner.outputs(rows) if len(rows) else empty for rows in self.data.split[1:])
+        known = self._feature_range(learner)
         spatial = learner.spatial or self._spatial()
         scaling = add_prefix("scaling", self._scaling.state_dict())
         seconds = (time.monotonic() - began) / len(seeds)
         for index, seed in enumerate(seeds):
             stages = [stage[index] for stage in curves]
-            val = max(point[2] for point in stages[-1]) if stages else self._validated(learner)
+            score = max(point[2] for point in stages[-1]) if stages else self._score(val[index])
+            confidence = known | self._calibration(val[index])
             state = {name: value[index] for name, value in learner.state().items()} | scaling
-            values = self.data.task.decode(test[index]).numpy()
-            yield Fit(seed, stages, state, spatial, val, values, seconds)
+            state |= add_prefix("confidence", confidence)
+            val_values, test_values = (
+                self.data.task.decode(Confidence(confidence)(own[index])).numpy()
+                for own in (val, test)
+            )
+            yield Fit(seed, stages, state, spatial, score, val_values, test_values, seconds)
 
     def learner(self, seeds: Sequence[int], tuning: Tuning, earlier: Learner | None) -> Learner:
         """Return what a stage trains, going on from the `earlier` stage's heads and matrix."""
@@ -157,11 +166,25 @@ class Trainer:
         learner.load({name: weight if "weight" in name else bias for name in learner.state()})
         return learner
 
-    def _validated(self, learner: Learner) -> float | None:
-        if not len(rows := self.data.split.val):
-            return None
-        targets = torch.as_tensor(self.data.targets[rows])
-        return float(self.data.task.score(learner.outputs(rows), targets))
+    def _score(self, val: Tensor) -> float | None:
+        targets = torch.as_tensor(self.data.targets[self.data.split.val])
+        return float(self.data.task.score(val, targets)) if len(val) else None
+
+    def _calibration(self, val: Tensor) -> State:
+        rows = self.data.split.val
+        if isinstance(self.data.task, Regression) or not len(rows):
+            return {}
+        return temperature_scaling(val, self.data.targets[rows], self.data.weights[rows])
+
+    @torch.no_grad()
+    def _feature_range(self, learner: Learner) -> State:
+        rows = np.union1d(self.data.split.train, self.data.split.val)
+        sample = torch.as_tensor(rows[:: -(-len(rows) // RANGE_WINDOWS)], device=self.device)
+        learner.set_training(False)
+        means = [
+            pooled(self.config.model, learner.embed(own)) for own in sample.split(FORWARD_BATCH)
+        ]
+        return feature_range(torch.cat(means).cpu())
 
     def _heads(self, seeds: Sequence[int], embed: Embed) -> Heads:
         with torch.no_grad():

@@ -13,8 +13,8 @@ from eegadapt_cli import load_encoder, progress
 from eegadapt_cli.model.network import FeatureExtractor
 from eegadapt_cli.store.datasets import load_dataset
 from eegadapt_cli.store.encoders import starting_weights
+from eegadapt_cli.store.training_data import training_data
 from eegadapt_cli.store.workspace import Workspace
-from eegadapt_cli.study.work import training_data
 from eegadapt_cli.training import loop, resume
 from eegadapt_cli.training.ensemble import Heads
 from eegadapt_cli.training.trainer import Trainer

@@ -1,0 +1,64 @@
+"""From one cap to electrodes elsewhere, with the error that this makes."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from eegadapt_cli.adapters.group_covariance import TYPICAL, GroupCovariance
+from eegadapt_cli.adapters.kriging import differences
+from eegadapt_cli.adapters.referencing import wiring
+from eegadapt_cli.adapters.sites import rows_of, union
+from eegadapt_cli.montage.cap import Cap
+
+
+@dataclass(frozen=True)
+class Transport:
+    """The channels of a target cap, given those of a source cap, under a Gaussian prior.
+
+    They are `matrix @ x + error @ z`, where z stands for what the source cannot see: signals that
+    are independent of x, and as large as those of `whitening @ x`.
+    """
+
+    matrix: np.ndarray  # (targets, sources)
+    error: np.ndarray  # (targets, any)
+    whitening: np.ndarray  # (differences between the source's electrodes, sources)
+
+    @classmethod
+    def between(cls, source: Cap, target: Cap, group: GroupCovariance) -> Self:
+        """Condition on the source. Either cap may have bipolar pairs, and any reference."""
+        (own, own_wires), (other, wires) = wiring(source), wiring(target)
+        every = union([own, other])
+        covariance, identity = group.over(every), np.eye(len(every.channels))
+        measured, asked = (identity[np.array(rows_of(cap, every))] for cap in (own, other))
+        contrasts, reading = differences(source)
+        seen, wanted = contrasts.T @ measured, wires @ (asked - measured.mean(0))
+        among = seen @ covariance @ seen.T
+        gain = np.linalg.solve(among, seen @ covariance @ wanted.T).T
+        level = np.outer(wires.sum(1), np.linalg.pinv(own_wires).mean(0))
+        missed = wanted - gain @ seen
+        # The error is the kernel's. It is smaller for a group whose maps are smoother than typical.
+        typical = seen @ TYPICAL.over(every) @ seen.T
+        roughness = np.exp(np.linalg.slogdet(np.linalg.solve(typical, among))[1] / len(among))
+        error = _power(roughness * missed @ covariance @ missed.T, 0.5)
+        return cls(gain @ reading + level, error, _power(among, -0.5) @ reading)
+
+    def then(self, matrix: np.ndarray) -> Self:
+        """Return the way to the target, followed by a matrix (channels, targets)."""
+        error = matrix @ self.error
+        return replace(self, matrix=matrix @ self.matrix, error=_power(error @ error.T, 0.5))
+
+    def sample(self, windows: np.ndarray, seed: int) -> np.ndarray:
+        """Return what the target might have recorded. Other windows, reversed in time, give z."""
+        white = self.whitening @ (windows - windows.mean(2, keepdims=True))
+        size = self.error.shape[1]
+        shifts = range(1, size // len(self.whitening) + 2)
+        unseen = np.concatenate([np.roll(white, shift, 0)[..., ::-1] for shift in shifts], 1)
+        # The one generator of NumPy whose stream is guaranteed never to change.
+        mixing = np.linalg.qr(np.random.RandomState(seed).normal(size=(unseen.shape[1], size)))[0]
+        return (self.matrix @ windows + self.error @ mixing.T @ unseen).astype(np.float32)
+
+
+def _power(covariance: np.ndarray, exponent: float) -> np.ndarray:
+    values, vectors = np.linalg.eigh(covariance)
+    return vectors * values.clip(min=0) ** exponent @ vectors.T

@@ -1,0 +1,54 @@
+"""A head that was fitted again for another cap. This module does not import torch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from eegadapt_cli.errors import EegadaptError
+from eegadapt_cli.evaluation.accuracy import Accuracy
+from eegadapt_cli.identity import Frozen
+
+ONTO = "onto"
+
+
+class CannotCarry(EegadaptError):
+    """There are no training windows to pass through a cap. The message says why, and what to do."""
+
+
+@dataclass(frozen=True)
+class CarriedHead:
+    """A linear head for one route, with its accuracy. A head for numbers has none.
+
+    `arrays` holds `head.*` and `confidence.*`, and for a foreign cap `ONTO`, the matrix that takes
+    it to the training cap.
+    """
+
+    accuracy: Accuracy | None
+    arrays: dict[str, np.ndarray]
+
+
+class CarriedRecord(Frozen):
+    """Describes the arrays `KEY.NAME` of several heads, by their routes' keys."""
+
+    accuracies: dict[str, Accuracy | None]
+
+
+def heads_to_arrays(
+    heads: Mapping[str, CarriedHead],
+) -> tuple[CarriedRecord, dict[str, np.ndarray]]:
+    """Return what `heads_from_arrays` takes."""
+    record = CarriedRecord(accuracies={key: head.accuracy for key, head in heads.items()})
+    return record, {
+        f"{key}.{name}": value for key, head in heads.items() for name, value in head.arrays.items()
+    }
+
+
+def heads_from_arrays(
+    record: CarriedRecord, arrays: Mapping[str, np.ndarray]
+) -> dict[str, CarriedHead]:
+    heads = {key: CarriedHead(accuracy, {}) for key, accuracy in record.accuracies.items()}
+    for name, value in arrays.items():
+        key, _, rest = name.partition(".")
+        heads[key].arrays[rest] = value
+    return heads

@@ -1,0 +1,180 @@
+"""Carrying a model to another cap: its training windows pass through it, and a head is fitted."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from eegadapt_cli.adapters.group_covariance import learn
+from eegadapt_cli.adapters.kriging import differences
+from eegadapt_cli.adapters.sites import matches
+from eegadapt_cli.adapters.transport import Transport
+from eegadapt_cli.cache.rows import Computed, memory_budget
+from eegadapt_cli.evaluation.accuracy import Accuracy
+from eegadapt_cli.evaluation.predictions import confusions, prediction_table
+from eegadapt_cli.evaluation.task import Classification
+from eegadapt_cli.model.carried import ONTO, CannotCarry, CarriedHead
+from eegadapt_cli.model.confidence import feature_range, temperature_scaling
+from eegadapt_cli.model.model import Model
+from eegadapt_cli.model.network import add_prefix, pooled
+from eegadapt_cli.model.routing import Route, moved, on_route
+from eegadapt_cli.montage.cap import Cap
+from eegadapt_cli.progress import muted
+from eegadapt_cli.training.data import TrainingData
+from eegadapt_cli.training.group_ridge import group_ridge
+from eegadapt_cli.windows import RecordingWindows, Windows
+
+VERSION = 1  # of cached heads; raise it with any change to their numbers
+MOST_WINDOWS = 5000  # fewer if their features pass the memory budget, but at least
+FEWEST_WINDOWS = 1000
+BLOCKS = 5  # of time, held out in turn where all windows are one person's
+TRAIN, VAL, TEST = range(3)
+
+
+@torch.no_grad()
+def carry(data: TrainingData, model: Model, route: Route) -> CarriedHead:
+    """Fit a ridge head on the training and validation people, as this route sees them.
+
+    The penalty and the calibration come from leaving out one of them at a time. The accuracy comes
+    from that and from the test people, who shape nothing. Someone whose labels trained the encoder
+    or the matrix cannot be left out.
+    """
+    part = np.full(len(data.windows), -1)
+    for index, own in enumerate(data.split):
+        part[own] = index
+    rows = _sample(data, part, _usable(data.windows, route), model.example_features.numel())
+    fit, test = (np.flatnonzero(mask) for mask in (part[rows] < TEST, part[rows] == TEST))
+    held = np.flatnonzero(data.config.shares_work | (part[rows[fit]] == VAL))
+    if any(_lacks_targets(data, own) for own in (rows[fit], rows[fit][held])):
+        raise CannotCarry(
+            "Too few of the training recordings have these electrodes. Record with the training "
+            "cap, or train on recordings that have them."
+        )
+    windows, arrays = _through(_taken(data.windows, rows), route, fit)
+    features, means = _features(model, windows, np.concatenate([fit, test]))
+    groups = [held[own] for own in _groups(data, rows[fit][held])]
+    encoded, classify = torch.as_tensor(data.targets[rows[fit]]), data.task.kind == "classification"
+    targets = F.one_hot(encoded, data.task.n_outputs) if classify else encoded[:, None]
+    importance = torch.as_tensor(data.weights[rows[fit]])
+    ridge = group_ridge(features[: len(fit)], targets.double(), importance, groups)
+    confidence, accuracy = feature_range(means[: len(fit)]), None
+    if classify:
+        left_out = rows[fit][np.concatenate(groups)]
+        truth, weights = data.targets[left_out], data.weights[left_out]
+        confidence |= temperature_scaling(ridge.held_out, truth, weights)
+        tested = features[len(fit) :] @ ridge.weight.float().T + ridge.bias
+        outputs = torch.cat([ridge.held_out, tested]).numpy()
+        table = data.windows.table.iloc[np.concatenate([left_out, rows[test]])]
+        accuracy = Accuracy.of(confusions(prediction_table(table, data.task, outputs)).values())
+    state = {"head.1.weight": ridge.weight, "head.1.bias": ridge.bias}
+    state |= add_prefix("confidence", confidence)
+    arrays |= {name: value.float().contiguous().numpy() for name, value in state.items()}
+    return CarriedHead(accuracy, arrays)
+
+
+def _usable(windows: Windows, route: Route) -> np.ndarray:
+    """Mark the rows of recordings that have the route's electrodes. A pooled dataset has others."""
+    needed = route.home if route.foreign else route.cap
+
+    @cache
+    def has(cap: Cap) -> bool:
+        if route.foreign:
+            return len(differences(cap)[1]) > 0 and all_there(cap)
+        return bool(matches(cap, needed)) and all_there(cap)
+
+    def all_there(cap: Cap) -> bool:
+        return len(matches(cap.whole(), needed)) == len(needed.channels)
+
+    return np.array([has(each.cap) for each in windows.recordings])[windows.recording_index]
+
+
+def _sample(data: TrainingData, part: np.ndarray, usable: np.ndarray, width: int) -> np.ndarray:
+    """Return the usable rows, or an even share of each class in each part."""
+    rows = np.flatnonzero(usable & (part >= 0))
+    most = min(MOST_WINDOWS, max(FEWEST_WINDOWS, memory_budget() // (4 * width)))
+    if len(rows) <= most:
+        return rows
+    kinds = part[rows]
+    if isinstance(data.task, Classification):
+        kinds = kinds + 3 * data.targets[rows]
+    strata = (rows[kinds == kind] for kind in np.unique(kinds))
+    evenly = (
+        own[np.linspace(0, len(own) - 1, -(-len(own) * most // len(rows))).round().astype(int)]
+        for own in strata
+    )
+    return np.sort(np.concatenate(list(evenly)))
+
+
+def _lacks_targets(data: TrainingData, rows: np.ndarray) -> bool:
+    return len(np.unique(data.targets[rows])) < data.task.n_outputs
+
+
+def _taken(windows: Windows, rows: np.ndarray) -> Windows:
+    """Return the windows in these sorted rows, still lazy."""
+    owner = windows.recording_index
+
+    def take(index: int) -> RecordingWindows:
+        recording = windows.recordings[index]
+        own = rows[owner[rows] == index] - np.searchsorted(owner, index)
+
+        def blocks() -> Iterator[np.ndarray]:
+            start = 0
+            for block in recording.data.blocks():
+                if len(inside := own[(start <= own) & (own < start + len(block))]):
+                    yield block[inside - start]
+                start += len(block)
+
+        data = Computed((len(own), *recording.data.shape[1:]), blocks)
+        return replace(recording, data=data, onsets=[recording.onsets[at] for at in own])
+
+    return windows.with_recordings(map(take, np.unique(owner[rows])))
+
+
+def _through(
+    windows: Windows, route: Route, fit: np.ndarray
+) -> tuple[Windows, dict[str, np.ndarray]]:
+    """Return the windows as the route sees them, and the matrix `ONTO` if it is foreign.
+
+    A foreign cap is simulated with what the training cap cannot see, then mapped back as its real
+    recordings will be. So the head learns to rely on what both caps measure.
+    """
+    if not route.foreign:
+        return windows.with_recordings(on_route(each, route) for each in windows.recordings), {}
+    group = learn(windows, fit)
+    onto = Transport.between(route.cap, route.home, group).matrix
+    trips = {cap: Transport.between(cap, route.cap, group).then(onto) for cap in windows.caps}
+    recordings = (
+        moved(each, route.home, partial(trips[each.cap].sample, seed=index))
+        for index, each in enumerate(windows.recordings)
+    )
+    return windows.with_recordings(recordings), {ONTO: onto.astype(np.float32)}
+
+
+def _features(model: Model, windows: Windows, order: np.ndarray) -> tuple[Tensor, Tensor]:
+    """Return the flat and the pooled features, with the rows in this order."""
+    with muted():  # what the adapter has to say is said of the new recording
+        matrices = model.matrices(windows)
+    flat, means = torch.empty(len(order), model.example_features.numel()), []
+    places, done = torch.as_tensor(np.argsort(order)), 0
+    for _, batch in model.features(windows, matrices):
+        flat[places[done : done + len(batch)]] = batch.flatten(1).cpu()
+        means.append(pooled(model.config.model, batch).cpu())
+        done += len(batch)
+    return flat, torch.cat(means)[order]
+
+
+def _groups(data: TrainingData, rows: np.ndarray) -> list[np.ndarray]:
+    """Return the places in `rows` of each person, or of each block of time if there is only one."""
+    subjects = data.windows.table["subject"].to_numpy(str)
+    if len(set(subjects)) > 1:
+        return [np.flatnonzero(subjects[rows] == name) for name in np.unique(subjects[rows])]
+    kinds = data.targets[rows] if isinstance(data.task, Classification) else np.zeros(len(rows))
+    block = np.zeros(len(rows), int)
+    for kind in np.unique(kinds):
+        own = kinds == kind
+        block[own] = np.arange(own.sum()) * BLOCKS // own.sum()
+    return [np.flatnonzero(block == each) for each in np.unique(block)]
