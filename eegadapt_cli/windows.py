@@ -27,6 +27,7 @@ class RecordingWindows:
     subject: str | None = None
     session: str | None = None
     targets: Sequence[Target] | None = None
+    looks_like: str | None = None  # of a new recording: "EEG" or what it is instead, if known
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,7 @@ def embed(
     montage: str | PathLike[str] | None = None,
     channels: str | Iterable[str] | None = None,
     unit: str | None = None,
+    reject: str | float | None = None,
     device: str = "auto",
     workspace: Location = None,
 ) -> EmbeddingFile | dict[str, np.ndarray]:
@@ -74,7 +75,7 @@ def embed(
     reference : {"average", "recorded"}, default "average"
     window : float, default 4
         A window's length in seconds.
-    band, notch, montage, channels, unit
+    band, notch, montage, channels, unit, reject
         As for `prepare`. A prepared dataset has its own, and its own `window`.
     device : str
         `auto`, `cpu`, `cuda` or `cuda:N`.
@@ -99,14 +100,20 @@ def embed(
         check_feature_file(path)
     if dataset is None:
         seconds = DEFAULT_WINDOW if window is None else window
-        preprocessing = preprocessing_of(seconds, band, notch, None, None, None)
+        preprocessing = preprocessing_of(seconds, band, notch, None, None, None, "auto")
         MODELS[settings.model].crop(round(seconds * settings.sfreq))
         check_one_person_each(settings.recipe, as_list(recordings), [])
-        reader = Reader(montage=montage, channels=channels, unit=unit)
+        reader = Reader(montage=montage, channels=channels, unit=unit, reject=reject)
         windows = reader.windows(recordings, preprocessing, settings.sfreq)
     else:
         _refuse_given(
-            window=window, band=band, notch=notch, montage=montage, channels=channels, unit=unit
+            window=window,
+            band=band,
+            notch=notch,
+            montage=montage,
+            channels=channels,
+            unit=unit,
+            reject=reject,
         )
         place = Workspace.at(workspace)
         prepared = ensure_dataset(place, dataset)

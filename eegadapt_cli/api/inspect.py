@@ -1,6 +1,7 @@
 """What eegadapt makes of a recording, before any training."""
 
 import os
+from collections import Counter
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -20,7 +21,10 @@ from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.montage.standard import standard_cap
 from eegadapt_cli.names import expand
-from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.artifacts import find_artifacts, threshold
+from eegadapt_cli.preprocessing.config import Preprocessing, Reject
+from eegadapt_cli.preprocessing.drop_log import EEG
+from eegadapt_cli.preprocessing.options import reject_of
 from eegadapt_cli.preprocessing.reading import examine
 from eegadapt_cli.preprocessing.recording import OpenRecording, Resolution
 from eegadapt_cli.preprocessing.windowing import check_has_windows, cut_recording
@@ -30,6 +34,7 @@ from eegadapt_cli.store.workspace import Location
 # Kriging's kernel is fitted on the start of the recording, in the band of scalp EEG.
 BAND = (0.5, 45.0)
 FITTED_SECONDS = 600
+ARTIFACT_WINDOW = 2.0  # seconds
 
 
 class LabelRow(TypedDict):
@@ -68,6 +73,16 @@ class TargetRow(TypedDict):
     error_uv: float | None  # what kriging expects
 
 
+class Artifacts(TypedDict):
+    """What `--reject` would drop of the windows that tile the recording."""
+
+    window: float  # seconds
+    windows: int  # how many are usable otherwise
+    dropped: dict[str, int]  # by kind
+    share: float
+    reject_uv: float
+
+
 class Inspection(TypedDict):
     """What `inspect` returns. It holds no patient field."""
 
@@ -80,6 +95,9 @@ class Inspection(TypedDict):
     labels: list[LabelRow]
     events: dict[str, int]  # how often each occurs
     unusable: dict[str, float]  # seconds, by reason
+    looks_like: str | None  # "EEG", or what it is instead; None if it is too short to say
+    bad_channels: dict[str, str]  # electrodes of the cap, with the reason
+    artifacts: Artifacts | None  # None with `reject="none"`, a wrong unit or no window
     models: list[ModelRow]
     targets: list[TargetRow]
     problems: list[str]
@@ -93,6 +111,7 @@ def inspect(
     montage: str | None = None,
     channels: str | list[str] | None = None,
     unit: str | None = None,
+    reject: str | float | None = None,
     plot: str | os.PathLike[str] | None = None,
     workspace: Location = None,
 ) -> Inspection:
@@ -110,6 +129,8 @@ def inspect(
         The only channels to use.
     unit : {"V", "mV", "uV", "nV"}, optional
         The unit of the stored numbers, where the file states a wrong one or none.
+    reject : float, "auto" or "none", optional
+        As for `prepare`.
     plot : path, optional
         A .png, .pdf or .svg file to draw the cap in.
     workspace : path, optional
@@ -120,17 +141,24 @@ def inspect(
     dict
         The fields of `Inspection`: `sfreq` in Hz, `duration` and `unusable` in seconds,
         `amplitude_uv` in microvolts, and a row for each of the file's `labels`, each of the
-        `models` and each of their electrodes (`targets`). `problems` would stop `prepare`.
+        `models` and each of their electrodes (`targets`). `looks_like`, `bad_channels` and
+        `artifacts` are what screening finds. `problems` would stop `prepare`.
     """
     pretrained = [name for name in MODELS if MODELS[name].checkpoint]
     models = expand(model, MODELS.resolve, pretrained) or pretrained
     if plot is not None and Path(plot).suffix.lower() not in plotting.SUFFIXES:
         raise UsageError(f"--plot takes a file that ends in {', '.join(plotting.SUFFIXES)}.")
-    found = examine(file, montage=montage, channels=channels, unit=unit)
+    limit = "auto" if reject is None else reject_of(reject)
+    found = examine(file, montage=montage, channels=channels, unit=unit, screen=bool(limit))
     cap, notes = found.cap, [f"{note}." for note in found.notes]
     target = standard_cap(dict.fromkeys(e for name in models for e in MODELS[name].electrodes))
     reaches, errors = coverage(cap, target), {}
     placed = all(map(is_located, cap.channels))
+    if limit and found.looks_like not in (EEG, None):
+        notes.append(
+            f"This is no EEG: it looks like {found.looks_like}. `prepare` and `predict` refuse it "
+            "unless the dataset's other recordings are like it."
+        )
     if loose := loose_chains(cap):
         notes.append(loose)
     if placed and not found.problem:
@@ -154,6 +182,13 @@ def inspect(
         "labels": [_label_row(label) for label in found.labels],
         "events": found.event_counts(),
         "unusable": found.unusable_seconds(),
+        "looks_like": found.looks_like,
+        "bad_channels": {
+            label.channel.name: label.reason
+            for label in found.labels
+            if label.channel and label.reason
+        },
+        "artifacts": _artifacts(found, limit) if limit and not found.problem else None,
         "models": [_model_row(name, cap) for name in models],
         "targets": [_target_row(reach, errors.get(reach.name)) for reach in reaches],
         "problems": [found.problem] if found.problem else [],
@@ -163,6 +198,20 @@ def inspect(
 
 def _microvolts(volts: float | None) -> float | None:
     return None if volts is None else float(f"{volts * 1e6:.4g}")
+
+
+def _artifacts(found: OpenRecording, reject: Reject) -> Artifacts | None:
+    onsets = cut_recording(found, Preprocessing(window=ARTIFACT_WINDOW), DEFAULT_RATE)[0].onsets
+    if not onsets:
+        return None
+    kinds = find_artifacts(found, onsets, ARTIFACT_WINDOW, reject)
+    return {
+        "window": ARTIFACT_WINDOW,
+        "windows": len(onsets),
+        "dropped": dict(Counter(kinds.values())),
+        "share": len(kinds) / len(onsets),
+        "reject_uv": threshold(found, reject),
+    }
 
 
 def _label_row(label: Resolution) -> LabelRow:
@@ -210,8 +259,8 @@ def _target_row(reach: Coverage, error: float | None) -> TargetRow:
 def _expected_errors(found: OpenRecording, target: Cap) -> dict[str, float]:
     """Return kriging's expected error in microvolts, by target."""
     preprocessing = Preprocessing(window=1, band=(BAND[0], min(BAND[1], 0.4 * found.sfreq)))
-    stream, _ = cut_recording(found, preprocessing, DEFAULT_RATE)
-    check_has_windows(found, stream, preprocessing)
+    stream, log = cut_recording(found, preprocessing, DEFAULT_RATE)
+    check_has_windows(found, stream, log, preprocessing)
     seconds = (window[None] for block in stream.data.blocks() for window in block)
     start = Computed(stream.data.shape, lambda: islice(seconds, FITTED_SECONDS))
     (seen,) = mean_covariances([replace(stream, data=start)])

@@ -78,6 +78,7 @@ def prepare(
     unit: str | None = None,
     band: Frequencies | None = None,
     notch: Frequencies | None = None,
+    reject: str | float | None = None,
     model: str | None = None,
     workspace: Location = None,
 ) -> DatasetSummary:
@@ -126,6 +127,11 @@ def prepare(
         The pass band in Hz. None leaves a side open. By default (0.1, None).
     notch : float, list of float or str, optional
         Line frequencies to remove, in Hz.
+    reject : float, "auto" or "none", optional
+        The peak-to-peak amplitude in microvolts above which a window is dropped. "auto" is 1,500,
+        or more for a recording that is larger throughout. "none" also keeps noisy and bridged
+        channels, bursts of noise, and files that are no EEG. By default "auto", and "none" for the
+        paper's datasets.
     model : str, optional
         Cache the windows at this model's rate instead of 200 Hz.
     workspace : path, optional
@@ -153,7 +159,8 @@ def prepare(
         listing = registry.listing(name, generated_folder(space), path=path, subjects=chosen)
         papers = Preprocessing(window=registry.DATASETS[name].window)
         window = papers.window if window is None else window
-        preprocessing = preprocessing_of(window, band, notch, montage, channels, unit)
+        reject = registry.default_reject(name) if reject is None else reject
+        preprocessing = preprocessing_of(window, band, notch, montage, channels, unit, reject)
         if window != papers.window:
             listing = listing.model_copy(update={"expected_windows": None})
         if preprocessing != papers:
@@ -161,7 +168,8 @@ def prepare(
     else:
         _refuse("a built-in dataset", path=path, subjects=subjects if recordings is None else None)
         _check_own(name, window)
-        preprocessing = preprocessing_of(window or 0, band, notch, montage, channels, unit)
+        reject = "auto" if reject is None else reject
+        preprocessing = preprocessing_of(window or 0, band, notch, montage, channels, unit, reject)
         if recordings is not None:
             from eegadapt_cli.io.objects import listed_sources
 

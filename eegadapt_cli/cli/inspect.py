@@ -12,6 +12,7 @@ from eegadapt_cli.cli.options import (
     FormatOption,
     ModelOption,
     MontageOption,
+    RejectOption,
     UnitOption,
     WorkspaceOption,
 )
@@ -28,6 +29,7 @@ def command(
     montage: MontageOption = None,
     channels: ChannelsOption = None,
     unit: UnitOption = None,
+    reject: RejectOption = None,
     plot: Annotated[
         Path | None,
         typer.Option("--plot", metavar="FILE", help="Draw the cap to a .png, .pdf or .svg file."),
@@ -49,6 +51,7 @@ def command(
         montage=montage,
         channels=channels,
         unit=unit,
+        reject=reject,
         plot=plot,
         workspace=workspace,
     )
@@ -76,12 +79,25 @@ def _print_recording(report: "Inspection") -> None:
         "amplitude": f"{_number(report['amplitude_uv'])} µV (median standard deviation)",
         "events": listed(events, 20) or "none",
         "unusable": listed(unusable),
+        "looks like": report["looks_like"] or "too short to say",
+        "bad": listed(f"{name} ({why})" for name, why in report["bad_channels"].items()),
+        "artifacts": _artifacts(report),
     }
     print_text(report["file"], "bold")
     for name, fact in facts.items():
         if fact:
             print_text(f"  {name:<11}{fact}")
     print_text("")
+
+
+def _artifacts(report: "Inspection") -> str:
+    if not (found := report["artifacts"]):
+        return ""
+    kinds = "".join(f", {count} with {kind}" for kind, count in found["dropped"].items())
+    return (
+        f"{found['share']:.1%} of {found['windows']} windows of {found['window']:g} s{kinds} "
+        f"(threshold {found['reject_uv']:g} µV)"
+    )
 
 
 def _print_labels(report: "Inspection") -> None:

@@ -132,6 +132,16 @@ BandOption = Annotated[
 NotchOption = Annotated[
     str | None, typer.Option("--notch", metavar="HZ,...", help="Line frequencies to remove.")
 ]
+RejectOption = Annotated[
+    str | None,
+    typer.Option(
+        "--reject",
+        metavar="UV|auto|none",
+        help="Drop windows that swing by more than this many microvolts. `none` also keeps noisy "
+        "channels and files that are no EEG.",
+        autocompletion=completer(choices("auto", "none")),
+    ),
+]
 UnitOption = Annotated[
     str | None,
     typer.Option(

@@ -13,6 +13,7 @@ from eegadapt_cli.cli.options import (
     FormatOption,
     MontageOption,
     NotchOption,
+    RejectOption,
     UnitOption,
     WorkspaceOption,
     completer,
@@ -62,6 +63,7 @@ def command(
     unit: UnitOption = None,
     band: BandOption = None,
     notch: NotchOption = None,
+    reject: RejectOption = None,
     path: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Built-in: a copy that you already have.")
     ] = None,
@@ -104,6 +106,7 @@ def command(
         unit=unit,
         band=band,
         notch=notch,
+        reject=reject,
         model=model,
         workspace=workspace,
     )

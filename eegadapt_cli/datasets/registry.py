@@ -91,6 +91,11 @@ DATASETS = Registry(
 PAPER_DATASETS = ("bcic2a", "physionet", "tuev", "faced", "mdd")
 
 
+def default_reject(name: str) -> str:
+    """Return a built-in dataset's `--reject`. The paper's keep the paper's windows."""
+    return "none" if name in PAPER_DATASETS else "auto"
+
+
 def listing(
     name: str,
     generated: Path,

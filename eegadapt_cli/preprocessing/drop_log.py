@@ -8,6 +8,8 @@ from pydantic import Field
 from eegadapt_cli.errors import listed
 from eegadapt_cli.identity import Frozen
 
+EEG = "EEG"
+
 
 class DropLog(Frozen):
     """The channels, events and windows that were left out of a recording.
@@ -22,6 +24,9 @@ class DropLog(Frozen):
     unused_events: dict[str, int] = Field(default_factory=dict)  # how often each occurs
     dropped: dict[str, int] = Field(default_factory=dict)  # windows, by reason
     notes: tuple[str, ...] = ()
+    artifacts: dict[str, int] = Field(default_factory=dict)  # of those dropped, by their label
+    faulty: tuple[str, ...] = ()  # the channels that screening left out
+    looks_like: str | None = None  # `EEG`, or what it is instead. None: not known
 
 
 def summarise(logs: Mapping[str, DropLog]) -> list[str]:

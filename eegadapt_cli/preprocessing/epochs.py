@@ -16,7 +16,13 @@ from eegadapt_cli.windows import RecordingWindows
 
 
 def epochs_recording(
-    data: np.ndarray, info: mne.Info, preprocessing: Preprocessing, sfreq: float, *, name: str
+    data: np.ndarray,
+    info: mne.Info,
+    preprocessing: Preprocessing,
+    sfreq: float,
+    *,
+    name: str,
+    screen: bool = True,
 ) -> tuple[RecordingWindows, DropLog]:
     """Preprocess epochs as `prepare` does, but drop none.
 
@@ -32,6 +38,8 @@ def epochs_recording(
         The rate of the windows, in Hz.
     name : str
         What messages call these epochs.
+    screen : bool
+        Whether to leave out channels that are noisy, disconnected or bridged.
 
     Returns
     -------
@@ -42,7 +50,13 @@ def epochs_recording(
     """
     with error_context(name):
         recording = _open(
-            name, data, info, preprocessing.montage, preprocessing.channels, preprocessing.unit
+            name,
+            data,
+            info,
+            preprocessing.montage,
+            preprocessing.channels,
+            preprocessing.unit,
+            screen,
         )
         samples = _samples(data, recording)
         recording.check_unit()
@@ -55,7 +69,10 @@ def epochs_recording(
         samples = filter_epochs(recording, samples, preprocessing, sfreq)
     samples *= recording.scale[:, None].astype(np.float32)
     onsets = (np.arange(len(data)) * length).tolist()
-    return RecordingWindows(name, recording.cap, Computed.of(samples), onsets), log
+    windows = RecordingWindows(
+        name, recording.cap, Computed.of(samples), onsets, looks_like=log.looks_like
+    )
+    return windows, log
 
 
 def resolve_cap(
@@ -65,13 +82,14 @@ def resolve_cap(
     channels: tuple[str, ...] | None = None,
     *,
     name: str = "epochs",
+    screen: bool = True,
 ) -> tuple[Cap, list[int]]:
     """Return the cap of epochs (epochs, channels, times), and the row of each of its channels.
 
-    The samples show which channels are flat or off scale. Their unit does not matter.
+    The samples show which channels are bad. Their unit does not matter.
     """
     with error_context(name):
-        recording = _open(name, data, info, montage, channels, None)
+        recording = _open(name, data, info, montage, channels, None, screen)
         _samples(data, recording)
     return recording.cap, _rows(recording)
 
@@ -83,6 +101,7 @@ def _open(
     montage: Montage | None,
     channels: tuple[str, ...] | None,
     unit: str | None,
+    screen: bool,
 ) -> OpenRecording:
     if data.ndim != 3 or data.shape[1] != len(info.ch_names) or not data.size:
         raise UsageError(
@@ -93,7 +112,13 @@ def _open(
     for channel in raw.info["chs"]:  # as in the FIF file that `prepare` keeps
         channel["loc"][:] = channel["loc"].astype(np.float32)
     return open_recording(
-        raw, montage=montage, channels=channels, unit=unit, name=name, epoch=data.shape[2]
+        raw,
+        montage=montage,
+        channels=channels,
+        unit=unit,
+        name=name,
+        epoch=data.shape[2],
+        screen=screen,
     )
 
 

@@ -9,7 +9,7 @@ from eegadapt_cli.errors import UsageError
 from eegadapt_cli.io.limits import LOWEST_EDGE, WINDOWS
 from eegadapt_cli.io.units import unit_name
 from eegadapt_cli.names import split_list
-from eegadapt_cli.preprocessing.config import DEFAULT_BAND, Preprocessing
+from eegadapt_cli.preprocessing.config import DEFAULT_BAND, Preprocessing, Reject
 
 Events = str | Iterable[str] | Mapping[str, str]
 Frequencies = str | float | Sequence[float | None]
@@ -65,6 +65,25 @@ def _band(value: Frequencies) -> tuple[float | None, float | None]:
     )
 
 
+def reject_of(value: str | float) -> Reject | None:
+    """Read `--reject`: microvolts, `auto`, or `none`, which gives None."""
+    text = str(value).strip().casefold()
+    if text == "none":
+        return None
+    if text == "auto":
+        return "auto"
+    try:
+        microvolts = float(re.sub(r"\s*[uμ]v$", "", text))
+    except ValueError:
+        microvolts = math.nan
+    if not 1 <= microvolts < math.inf:
+        raise UsageError(
+            f"Cannot use --reject {value}. Give a peak-to-peak amplitude of 1 or more in "
+            "microvolts, such as 500, or auto, or none."
+        )
+    return microvolts
+
+
 def preprocessing_of(
     window: float,
     band: Frequencies | None,
@@ -72,6 +91,7 @@ def preprocessing_of(
     montage: str | os.PathLike[str] | None,
     channels: str | Iterable[str] | None,
     unit: str | None,
+    reject: str | float = "none",
 ) -> Preprocessing:
     """Check the options, and read the montage."""
     if not WINDOWS[0] <= window <= WINDOWS[1]:
@@ -91,4 +111,5 @@ def preprocessing_of(
         montage=positions,
         channels=tuple(sorted(set(split_list(channels)))) or None,
         unit=unit_name(unit) if unit else None,
+        reject=reject_of(reject),
     )

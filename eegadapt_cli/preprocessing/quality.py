@@ -23,6 +23,8 @@ class Quality:
     missing: list[np.ndarray]  # intervals of NaN or infinite samples
     flat: list[np.ndarray]  # intervals of one value
     amplitude: np.ndarray  # the median standard deviation within a second; 0 if there is none
+    swing: np.ndarray  # for each second, the peak-to-peak amplitude
+    roughness: np.ndarray  # for each second, the mean step between samples about 10 ms apart
 
 
 def merged(intervals: Iterable[np.ndarray]) -> np.ndarray:
@@ -41,6 +43,12 @@ def length(intervals: np.ndarray) -> int:
     return int((intervals[:, 1] - intervals[:, 0]).sum())
 
 
+def between(intervals: Iterable[np.ndarray], n_times: int) -> np.ndarray:
+    """Return the intervals that these leave of a recording."""
+    rest = np.array([0, *merged(intervals).ravel(), n_times]).reshape(-1, 2)
+    return rest[rest[:, 1] > rest[:, 0]]
+
+
 def _runs(mask: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
 
@@ -53,6 +61,7 @@ def scan(read: Read, n_channels: int, n_times: int, sfreq: float) -> Quality:
     missing: list[list[np.ndarray]] = [[] for _ in range(n_channels)]
     flat: list[list[np.ndarray]] = [[] for _ in range(n_channels)]
     spreads = []
+    swing, roughness = np.empty((2, n_channels, math.ceil(n_times / second)), np.float32)
     for start in range(0, n_times, piece):
         # Pieces overlap, so that a flat stretch across their border is whole in one of them.
         data = read(start, min(start + piece + shortest, n_times))
@@ -68,9 +77,26 @@ def scan(read: Read, n_channels: int, n_times: int, sfreq: float) -> Quality:
         seconds = _cells(data[:, :piece], second)[:, -(start // second) % every :: every]
         with np.errstate(invalid="ignore", over="ignore"):
             spreads.append((seconds - seconds[..., :1]).std(axis=2))
+            own = slice(start // second, (start + piece) // second)
+            swing[:, own], roughness[:, own] = _each_second(data[:, : piece + 1], piece, second)
     live = [row[np.isfinite(row) & (row > 0)] for row in np.concatenate(spreads, axis=1)]
     amplitude = np.array([np.median(row) if len(row) else 0.0 for row in live], float)
-    return Quality(list(map(merged, missing)), list(map(merged, flat)), amplitude)
+    return Quality(list(map(merged, missing)), list(map(merged, flat)), amplitude, swing, roughness)
+
+
+def _each_second(data: np.ndarray, piece: int, second: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return swing and roughness. A swing takes in the next sample, so that no step is missed."""
+    starts = np.arange(0, min(piece, data.shape[1]), second)
+    following = data[:, np.minimum(starts + second, data.shape[1] - 1)]
+    highest = np.maximum(np.maximum.reduceat(data, starts, axis=1), following)
+    lowest = np.minimum(np.minimum.reduceat(data, starts, axis=1), following)
+    stride = max(second // 100, 1)
+    sparse = data[:, ::stride]
+    steps = np.zeros(sparse.shape, np.float32)
+    np.subtract(sparse[:, 1:], sparse[:, :-1], out=steps[:, :-1])
+    firsts = starts // stride
+    sums = np.add.reduceat(np.abs(steps, out=steps), firsts, axis=1)
+    return highest - lowest, sums / np.diff(firsts, append=steps.shape[1])
 
 
 def _cells(data: np.ndarray, size: int) -> np.ndarray:

@@ -26,9 +26,19 @@ from eegadapt_cli.montage.cap import Cap, Channel, Montage, Position, canonical
 from eegadapt_cli.montage.positions import Misplaced, load_montage, place
 from eegadapt_cli.montage.resolve import find, layout, resolve_labels, site_labels
 from eegadapt_cli.names import split_list
+from eegadapt_cli.preprocessing.bad_channels import bad_channels
 from eegadapt_cli.preprocessing.config import Preprocessing
-from eegadapt_cli.preprocessing.quality import PIECE_VALUES, Read, merged, scan, unusable_channels
+from eegadapt_cli.preprocessing.quality import (
+    PIECE_VALUES,
+    Read,
+    between,
+    merged,
+    scan,
+    unusable_channels,
+)
 from eegadapt_cli.preprocessing.recording import OpenRecording, Resolution
+from eegadapt_cli.preprocessing.signal_kind import signal_kind, without_channels
+from eegadapt_cli.preprocessing.spectra import Spectra, sample_spectra
 from eegadapt_cli.progress import notice
 
 
@@ -43,6 +53,7 @@ def open_recording(
     epoch: int | None = None,
     event_column: str | None = None,
     hold: int = 0,
+    screen: bool = False,
 ) -> OpenRecording:
     """Open a file with its BIDS sidecars, or an MNE Raw, which is never changed.
 
@@ -68,6 +79,8 @@ def open_recording(
         The column of a BIDS events.tsv that names the events.
     hold : int
         A signal of up to this many bytes is read once and kept in memory.
+    screen : bool
+        Also leave out channels that are noisy, disconnected or bridged.
     """
     if isinstance(source, BaseRaw):
         path, raw, omitted, beside = None, source, 0, {}
@@ -108,6 +121,30 @@ def open_recording(
         }
         rows = _usable_rows(order, reasons)
 
+    def unusable(rows: list[int]) -> dict[str, np.ndarray]:
+        return {
+            "NaN or infinite samples": merged(quality.missing[row] for row in rows),
+            "flat signal": merged(quality.flat[row] for row in rows),
+            "a marked gap": _gaps(annotations, {order[row] for row in rows}, sfreq, n_times, epoch),
+        }
+
+    def reader(rows: list[int]) -> Read:
+        return read if len(rows) == len(order) else lambda start, stop: read(start, stop)[rows]
+
+    def spectra_of(rows: list[int]) -> Spectra | None:
+        stretches = between(unusable(rows).values(), n_times)
+        amplitude = float(np.median(quality.amplitude[rows]))
+        return sample_spectra(reader(rows), stretches, sfreq, corrections[rows], amplitude)
+
+    spectra, faults = spectra_of(rows), {}
+    if screen and spectra and not without_channels(spectra):
+        found = bad_channels(spectra, [scalp[order[row]] for row in rows])
+        faults = {order[rows[index]]: why for index, why in sorted(found.items())}
+    if faults:  # all that follows is as if they had been marked bad
+        reasons |= faults
+        rows = _usable_rows(order, reasons)
+        spectra = spectra_of(rows)
+
     scale, problem, fallback = np.ones(len(order)), None, trained.unit if trained else None
     try:
         scale[rows] = units.to_volts(quality.amplitude[rows], gains[rows], unit, fallback)
@@ -131,13 +168,14 @@ def open_recording(
         sfreq=sfreq,
         n_times=n_times,
         cap=cap,
-        read=(lambda start, stop: read(start, stop)[rows]) if cap.bad else read,
+        read=reader(rows),
         scale=(scale * corrections)[rows],
-        unusable={
-            "NaN or infinite samples": merged(quality.missing[row] for row in rows),
-            "flat signal": merged(quality.flat[row] for row in rows),
-            "a marked gap": _gaps(annotations, {order[row] for row in rows}, sfreq, n_times, epoch),
-        },
+        unusable=unusable(rows),
+        swing=quality.swing[rows],
+        roughness=quality.roughness[rows],
+        spectra=spectra and spectra.scaled(scale[rows]),
+        looks_like=signal_kind(spectra) if spectra else None,
+        faulty=tuple(scalp[label].name for label in faults),
         epoch=epoch,
         labels=tuple(
             Resolution(label, scalp.get(label), reasons.get(label), amplitudes.get(label))
@@ -161,6 +199,7 @@ def examine(
     trained: Preprocessing | None = None,
     name: str | None = None,
     epoch: int | None = None,
+    screen: bool = False,
 ) -> OpenRecording:
     """Call `open_recording` with a montage, channels and unit as a user types them."""
     return open_recording(
@@ -171,6 +210,7 @@ def examine(
         trained=trained,
         name=name,
         epoch=epoch,
+        screen=screen,
     )
 
 

@@ -11,7 +11,8 @@ from eegadapt_cli.io.annotations import Annotation
 from eegadapt_cli.montage.cap import Cap, Channel
 from eegadapt_cli.montage.resolve import layout
 from eegadapt_cli.preprocessing.drop_log import DropLog
-from eegadapt_cli.preprocessing.quality import Read, length, merged
+from eegadapt_cli.preprocessing.quality import Read, between, length
+from eegadapt_cli.preprocessing.spectra import Spectra
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class OpenRecording:
     read: Read  # float32 samples of the cap's channels, from `start` to `stop`
     scale: np.ndarray  # by channel, the factor from those samples to volts
     unusable: dict[str, np.ndarray]  # intervals of samples, by reason
+    swing: np.ndarray  # (channels, seconds), as in `Quality`
+    roughness: np.ndarray
+    spectra: Spectra | None  # of a sample of its seconds, in volts; None if it is too short
+    looks_like: str | None  # `EEG`, or what it is instead; None if it is too short to say
+    faulty: tuple[str, ...]  # the channels that screening left out
     epoch: int | None  # samples in each epoch, if it is epochs end to end
     labels: tuple[Resolution, ...]  # in the file's order
     positions: str  # where they come from: a montage's name, "file", "template" or "none"
@@ -71,9 +77,7 @@ class OpenRecording:
 
     def stretches(self) -> np.ndarray:
         """Return the intervals of unbroken signal."""
-        edges = [0, *merged(self.unusable.values()).ravel(), self.n_times]
-        between = np.array(edges).reshape(-1, 2)
-        return between[between[:, 1] > between[:, 0]]
+        return between(self.unusable.values(), self.n_times)
 
     def drop_log(self) -> DropLog:
         """Return what is left out before any window is placed."""
@@ -82,4 +86,6 @@ class OpenRecording:
             layout=layout([label.label for label in self.labels]),
             left_out={label.label: label.reason for label in self.labels if label.reason},
             notes=self.notes,
+            faulty=self.faulty,
+            looks_like=self.looks_like,
         )

@@ -10,6 +10,7 @@ from eegadapt_cli.cache.rows import Computed
 from eegadapt_cli.errors import EegadaptError, error_context
 from eegadapt_cli.io.annotations import Annotation
 from eegadapt_cli.io.source import Source
+from eegadapt_cli.preprocessing.artifacts import find_artifacts
 from eegadapt_cli.preprocessing.config import Preprocessing
 from eegadapt_cli.preprocessing.drop_log import DropLog
 from eegadapt_cli.preprocessing.filtering import filter_windows
@@ -97,6 +98,10 @@ def cut_recording(
         windowing = Windowing(preprocessing.window)
         annotations, unused = annotations_of(recording, source)
         placed, dropped = windowing.place(annotations, recording)
+        artifacts = {}
+        if preprocessing.reject:
+            artifacts = find_artifacts(recording, placed, windowing.length, preprocessing.reject)
+    rejected = Counter(placed.pop(onset) for onset in artifacts)
     notes = list(recording.notes)
     if source and source.uses_events:
         if recording.events_outside:
@@ -107,7 +112,8 @@ def cut_recording(
         update={
             "used_events": tuple(sorted({annotation.value for annotation in annotations})),
             "unused_events": dict(unused),
-            "dropped": dropped,
+            "dropped": dropped | Counter(artifacts.values()),
+            "artifacts": dict(rejected),
             "notes": tuple(notes),
         }
     )
@@ -117,16 +123,20 @@ def cut_recording(
         lambda: filter_windows(recording, onsets, windowing.length, preprocessing, sfreq),
     )
     values = list(placed.values()) if source else None
-    return RecordingWindows(recording.name, recording.cap, data, onsets, targets=values), log
+    windows = RecordingWindows(
+        recording.name, recording.cap, data, onsets, targets=values, looks_like=log.looks_like
+    )
+    return windows, log
 
 
 def check_has_windows(
-    recording: OpenRecording, windows: RecordingWindows, preprocessing: Preprocessing
+    recording: OpenRecording, windows: RecordingWindows, log: DropLog, preprocessing: Preprocessing
 ) -> None:
     """Refuse a recording that gave no window."""
     if not windows.onsets:
+        fix = " Those with an artifact are kept by --reject none." if log.artifacts else ""
         with error_context(recording.name):
             raise EegadaptError(
                 f"Its {recording.duration:.3g} s hold no usable window of "
-                f"{preprocessing.window:g} s."
+                f"{preprocessing.window:g} s.{fix}"
             )

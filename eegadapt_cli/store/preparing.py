@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from eegadapt_cli.cache.entries import Cache
-from eegadapt_cli.datasets import registry
+from eegadapt_cli.datasets import registry, screening
 from eegadapt_cli.datasets.copies import without_copies
 from eegadapt_cli.datasets.record import Dataset, Recording
 from eegadapt_cli.errors import EegadaptError, UsageError, listed
@@ -17,6 +17,7 @@ from eegadapt_cli.io.splits import given_split
 from eegadapt_cli.names import resolve, squash
 from eegadapt_cli.preprocessing.config import Preprocessing
 from eegadapt_cli.preprocessing.drop_log import DropLog, summarise
+from eegadapt_cli.preprocessing.options import reject_of
 from eegadapt_cli.progress import notice
 from eegadapt_cli.store.datasets import (
     generated_folder,
@@ -45,7 +46,8 @@ def ensure_dataset(workspace: Workspace, name: str) -> Dataset:
     if stored_name(workspace, name):
         return load_dataset(workspace, name)
     listing = registry.listing(name, generated_folder(workspace))
-    preprocessing = Preprocessing(window=registry.DATASETS[name].window)
+    reject = reject_of(registry.default_reject(name))
+    preprocessing = Preprocessing(window=registry.DATASETS[name].window, reject=reject)
     return prepare_dataset(workspace, listing, preprocessing)[0]
 
 
@@ -75,6 +77,8 @@ def prepare_dataset(
         *_cache_all(workspace, listing, preprocessing, sfreq, earlier), strict=True
     )
     _check_events(recordings, logs)
+    preprocessing = preprocessing.model_copy(update={"noise_like": screening.noise_like(logs)})
+    findings = screening.check(recordings, logs) if preprocessing.reject else []
     _check_windows(recordings, logs, preprocessing)
     kept, notes, linked = without_copies([item for item in recordings if item.onsets])
     if empty := [item.name for item in recordings if not item.onsets]:
@@ -82,7 +86,7 @@ def prepare_dataset(
     if lost := {item.subject for item in recordings} - {item.subject for item in kept}:
         notes.append(f"Subjects left with no recording: {listed(sorted(lost))}.")
     by_name = {item.name: log for item, log in zip(recordings, logs, strict=True)}
-    notes[:0] = [*listing.notes, *summarise(by_name)]
+    notes[:0] = [*listing.notes, *summarise(by_name), *findings]
     if montage := preprocessing.montage:
         layouts = tuple(sorted({by_name[item.name].layout for item in kept}))
         montage = montage.model_copy(update={"layouts": layouts})
@@ -97,9 +101,11 @@ def prepare_dataset(
         notice(str(error))
     save_dataset(workspace, dataset)
     if earlier and earlier.id != dataset.id:
+        unscreened = preprocessing.reject and not earlier.preprocessing.reject
+        fix = " That version was prepared as with --reject none." if unscreened else ""
         notice(
             f"'{name}' now has other recordings, labels or options than before. "
-            "Runs on the earlier version are kept, and never pooled with new ones."
+            f"Runs on the earlier version are kept, and never pooled with new ones.{fix}"
         )
     return dataset, list(logs), not any(written)
 

@@ -24,7 +24,7 @@ from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.windows import RecordingWindows, Windows
 
 # Keys leave these values out. They stay as they are, whatever the defaults become.
-_UNSAID = {"band": [0.1, None], "notch": [], "channels": None, "unit": None}
+_UNSAID = {"band": [0.1, None], "notch": [], "channels": None, "unit": None, "reject": None}
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -39,7 +39,7 @@ def recording_key(sha256: str, source: Source, preprocessing: Preprocessing) -> 
     )
     montage, steps = (
         preprocessing.montage,
-        preprocessing.model_dump(mode="json", exclude={"montage"}),
+        preprocessing.model_dump(mode="json", exclude={"montage", "noise_like"}),
     )
     return digest(
         1,  # the layout of this key
@@ -117,7 +117,8 @@ def cache_recording(
         stamp=stamp,
         sketch=attrs["sketch"],
     )
-    return recording, DropLog(**{field: attrs[field] for field in DropLog.model_fields}), written
+    log = DropLog(**{field: attrs[field] for field in DropLog.model_fields if field in attrs})
+    return recording, log, written
 
 
 def _build(
@@ -138,6 +139,7 @@ def _build(
             epoch=source.epoch,
             event_column=source.event_column,
             hold=memory_budget() // MOST_THREADS,
+            screen=preprocessing.reject is not None,
         )
         windows, log = cut_recording(recording, preprocessing, sfreq, source)
         attrs = log.model_dump(mode="json") | {

@@ -1,0 +1,133 @@
+"""Short spectra of a recording, from which bad channels, noise and artifacts are told."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import fft
+
+from eegadapt_cli.preprocessing.quality import PIECE_VALUES, Read
+
+BAND = (2, 40)  # Hz; above drift and most of a blink, below the mains
+MAINS = (50, 60)  # Hz
+_HIGHEST = 250  # Hz
+_RUNS, _RUN_LENGTH = 16, 4  # of segments, which are read together
+_FEWEST_BINS = 8  # in the band
+_EMPTY = 1e-3  # of a channel's mean power in the band: bins below it hold only leakage
+
+
+@dataclass(frozen=True)
+class Spectra:
+    """Fourier coefficients of segments of up to a second, as (channels, segments, bins).
+
+    Their squares sum to a segment's variance, in multiples of `unit` squared.
+    """
+
+    values: np.ndarray
+    size: int  # samples in a segment
+    sfreq: float
+    unit: float
+
+    @classmethod
+    def of(cls, segments: np.ndarray, sfreq: float, unit: float) -> "Spectra":
+        """Transform (channels, segments, times) under a Hann taper, without offset and slope."""
+        size = segments.shape[2]
+        time = np.linspace(-0.5, 0.5, size)
+        taper = np.cos(np.pi * time) ** 2
+        line = np.stack([np.ones(size), time])
+        fit = line * taper / (line**2 @ taper)[:, None]
+        with np.errstate(over="ignore", invalid="ignore"):
+            data = (segments - segments[..., :1]) / np.float32(unit)
+        data = data.clip(-1e8, 1e8, out=data).reshape(-1, size)
+        data -= (data @ fit.T.astype(np.float32)) @ line.astype(np.float32)
+        data *= (taper * math.sqrt(2 / size / (taper @ taper))).astype(np.float32)
+        values = fft.rfft(data)[:, : int(_HIGHEST * size / sfreq) + 1]
+        return cls(values.reshape(*segments.shape[:2], -1), size, sfreq, unit)
+
+    def scaled(self, factors: np.ndarray) -> "Spectra":
+        """Return the spectra of the channels multiplied by these factors."""
+        if (factors == 1).all():
+            return self
+        common = float(np.median(factors))
+        values = self.values * (factors / common).astype(np.float32)[:, None, None]
+        return replace(self, values=values, unit=self.unit * common)
+
+    @cached_property
+    def frequencies(self) -> np.ndarray:
+        return np.arange(self.values.shape[2]) * self.sfreq / self.size
+
+    def between(self, low: float, high: float) -> np.ndarray:
+        """Return a mask of the bins from `low` to `high` Hz."""
+        return (self.frequencies > low - 0.01) & (self.frequencies < high + 0.01)
+
+    @cached_property
+    def band(self) -> np.ndarray:
+        return self.between(BAND[0], min(BAND[1], 0.45 * self.sfreq))
+
+    @cached_property
+    def mains(self) -> np.ndarray:
+        reach = 2 * self.frequencies[1]
+        return np.any([self.between(line - reach, line + reach) for line in MAINS], axis=0)
+
+    @property
+    def seconds(self) -> float:
+        return self.values.shape[1] * self.size / self.sfreq
+
+    @cached_property
+    def power(self) -> np.ndarray:
+        return self.values.real**2 + self.values.imag**2
+
+    @cached_property
+    def usual(self) -> np.ndarray:
+        """Each channel's usual power, as (channels, bins). Passing events do not raise it."""
+        power = median(self.power, axis=1) / math.log(2)
+        return np.maximum(power, _EMPTY * power[:, self.band].mean(axis=1, keepdims=True) + 1e-20)
+
+    @cached_property
+    def correlation(self) -> np.ndarray:
+        """The channels' correlations, with 0 on the diagonal.
+
+        Every segment and every frequency of the band has the same weight, so that neither one
+        artifact nor one rhythm decides them.
+        """
+        white = self.values[..., self.band] / np.sqrt(self.usual[:, None, self.band])
+        parts = np.ascontiguousarray(white).view(np.float32)
+        parts /= np.linalg.norm(parts, axis=2, keepdims=True) + 1e-20
+        rows = parts.reshape(len(parts), -1)
+        matrix = rows @ rows.T / parts.shape[1]
+        np.fill_diagonal(matrix, 0)
+        return matrix
+
+
+def median(values: np.ndarray, axis: int = -1) -> np.ndarray:
+    """Return the median of finite values. On short axes, sorting beats `np.median`."""
+    ordered, count = np.sort(values, axis=axis), values.shape[axis]
+    return (ordered.take((count - 1) // 2, axis) + ordered.take(count // 2, axis)) / 2
+
+
+def sample_spectra(
+    read: Read, stretches: np.ndarray, sfreq: float, scale: np.ndarray, amplitude: float
+) -> Spectra | None:
+    """Return the spectra of up to 64 segments from all over the unbroken stretches.
+
+    `scale` is each channel's factor, and `amplitude` the typical size after it. Stretches of under
+    0.2 s say too little, and give None.
+    """
+    lengths = stretches[:, 1] - stretches[:, 0]
+    size = min(round(sfreq), int(lengths.max(initial=0)))
+    if size / sfreq * (min(BAND[1], 0.45 * sfreq) - BAND[0]) < _FEWEST_BINS:
+        return None
+    counts = lengths // size
+    ends = np.cumsum(counts)
+    firsts = np.linspace(0, max(ends[-1] - _RUN_LENGTH, 0), _RUNS).round().astype(int)
+    chosen = np.unique(np.minimum(firsts[:, None] + np.arange(_RUN_LENGTH), ends[-1] - 1))
+    home = np.searchsorted(ends, chosen, "right")
+    starts = stretches[home, 0] + (chosen - (ends - counts)[home]) * size
+    parts, most = [], max(1, PIECE_VALUES // (len(scale) * size))
+    common = float(np.median(scale))
+    for run in np.split(starts, np.flatnonzero(np.diff(starts) != size) + 1):
+        for piece in np.split(run, range(most, len(run), most)):
+            segments = read(int(piece[0]), int(piece[-1]) + size).reshape(len(scale), -1, size)
+            parts.append(Spectra.of(segments, sfreq, amplitude / common).values.copy())
+    return Spectra(np.concatenate(parts, axis=1), size, sfreq, amplitude / common).scaled(scale)
