@@ -11,6 +11,7 @@ from eegadapt_cli.preprocessing.spectra import Spectra, median
 
 _TYPICAL = 10e-6  # volts, in the band
 _DEAD = 0.1  # of the median channel's amplitude
+_EVENTFUL = 4  # times the amplitude that a channel's noise level accounts for
 
 # A channel's best correlation with another. PREP's 0.4 in 1% of seconds takes sound channels.
 _COHERENT, _WEAK, _UNRELATED = 0.55, 0.3, 0.12
@@ -18,12 +19,12 @@ _RAISED = 2.5  # times the usual noise, which is a fault where the correlation i
 _FEWEST_CHANNELS, _FEWEST_SECONDS = 7, 8  # with less, sound channels can be unrelated
 
 # The amplitude of a pair's difference, over that between other neighbours and over their own.
-_BRIDGED_TO_OTHERS, _BRIDGED_TO_OWN = 0.06, 0.045
+_BRIDGED_TO_OTHERS, _BRIDGED_TO_OWN = 0.05, 0.045
 
 
 def bad_channels(spectra: Spectra, channels: Sequence[Channel]) -> dict[int, str]:
     """Return the rows of the channels that are bad for most of the time, each with the reason."""
-    if len(channels) < 2:
+    if len(channels) < 2 or spectra.seconds < 0.9:
         return {}
     usual = median_channel(spectra)
     level = median(noise_level(spectra, usual))
@@ -31,20 +32,25 @@ def bad_channels(spectra: Spectra, channels: Sequence[Channel]) -> dict[int, str
     faults = {"noisy": level > NOISY}
     faults |= {kind: hit.mean(axis=1) > 0.5 for kind, hit in interference(spectra, usual).items()}
     amplitude = np.sqrt(spectra.usual[:, spectra.band].sum(axis=1) / usual[:, spectra.band].sum())
-    faults["nearly flat"] = (np.maximum(level, amplitude) < _DEAD) & (related < _COHERENT)
+    faults["nearly flat"] = (amplitude < _DEAD) & (level < _DEAD * np.median(level))
+    faults["nearly flat"] &= related < _COHERENT
+    # Large events or rhythms make a channel unlike those without them, and like those with them.
+    eventful = amplitude > _EVENTFUL * level
     enough = len(channels) >= _FEWEST_CHANNELS and spectra.seconds >= _FEWEST_SECONDS
     if enough and np.median(related) > _COHERENT:
         faults["noisy"] |= (level > _RAISED) & (related < _WEAK)
-        faults["unrelated to the other channels"] = related < _UNRELATED
+        faults["unrelated to the other channels"] = (related < _UNRELATED) & ~eventful
     reasons: dict[int, str] = {}
     for reason, mask in faults.items():
         for row in np.flatnonzero(mask).tolist():
             reasons.setdefault(row, reason)
     rows = [row for row in range(len(channels)) if row not in reasons]
-    if len(rows) > 2:
+    if not rows:
+        return {}
+    if len(rows := [row for row in rows if not eventful[row]]) > 2:
         bridged = _bridged(spectra.values[rows][..., spectra.band], [channels[r] for r in rows])
         reasons |= {rows[index]: reason for index, reason in bridged.items()}
-    return reasons if rows else {}
+    return reasons
 
 
 def median_channel(spectra: Spectra) -> np.ndarray:

@@ -12,7 +12,8 @@ from scipy import fft
 from eegadapt_cli.preprocessing.spectra import BAND, Spectra, median
 
 NOISY = 5  # times the usual amplitude
-_HIGH_FREQUENCY, _MAINS = 2.5, 10  # times the amplitude of the EEG
+_HIGH_FREQUENCY, _MAINS = 2.5, 4  # times the amplitude of the EEG
+_MORE_MAINS = 16  # times the usual mains, which differs widely between sound electrodes
 
 
 def noise_level(spectra: Spectra, usual: np.ndarray) -> np.ndarray:
@@ -30,31 +31,42 @@ def noise_level(spectra: Spectra, usual: np.ndarray) -> np.ndarray:
     -------
     ndarray of shape (channels, segments)
     """
-    band = spectra.band
-    relative = spectra.values[..., band] / np.sqrt(usual[:, None, band])
-    over_frequency = median(np.abs(relative)) / math.sqrt(math.log(2))
-    # Tapering the band keeps a spike short. Over time, only the middle of the Hann taper counts.
-    count = relative.shape[2]
-    taper = np.hanning(count + 2)[1:-1].astype(np.float32)
-    envelope = np.abs(fft.ifft(relative * taper, 64, norm="forward")[..., 16:48])
-    envelope /= np.sin(np.pi * np.arange(16, 48, dtype=np.float32) / 64) ** 2
-    over_time = median(envelope) / math.sqrt(math.log(2) * (taper @ taper) * 8 / 3)
-    return np.minimum(over_frequency, over_time)
+    white = spectra.values[..., spectra.band] / np.sqrt(usual[:, None, spectra.band])
+    sizes = np.abs(white)
+    over_frequency = median(sizes) / math.sqrt(math.log(2))
+    peaks = np.maximum(sizes / (2 * over_frequency[..., None] + 1e-20), 1)
+    return np.minimum(over_frequency, _over_time(white / peaks))
+
+
+def _over_time(values: np.ndarray) -> np.ndarray:
+    """Return the amplitude per bin that spectra have at three quarters of their moments."""
+    count = values.shape[-1]
+    taper = np.hanning(count + 2)[1:-1].astype(np.float32)  # keeps a spike short
+    n_times = 64 * math.ceil(count / 64)
+    middle = np.arange(n_times // 4, 3 * n_times // 4)  # of the segment's own Hann taper
+    envelope = np.abs(fft.ifft(values * taper, n_times, norm="forward")[..., middle])
+    envelope /= (np.sin(np.pi * middle / n_times) ** 2).astype(np.float32)
+    quartile = np.sort(envelope)[..., len(middle) // 4]
+    return quartile / math.sqrt(math.log(4 / 3) * (taper @ taper) * 8 / 3)
 
 
 def interference(spectra: Spectra, usual: np.ndarray) -> dict[str, np.ndarray]:
     """Return, by kind, the segments in which what lies above the band swamps the EEG."""
-    eeg = usual[:, spectra.band].sum(axis=1, keepdims=True)
-    high = (spectra.frequencies > BAND[1]) & ~spectra.mains
-    found = {}
-    if spectra.mains.any():
-        power = spectra.power[..., spectra.mains].sum(axis=2)
-        expected = usual[:, spectra.mains].sum(axis=1, keepdims=True)
-        found["mains noise"] = power > np.maximum(_MAINS**2 * eeg, NOISY**2 * expected)
-    if high.any():
-        power = median(spectra.power[..., high]) / math.log(2) * high.sum()
-        expected = median(usual[:, high])[:, None] * high.sum()
-        found["high-frequency noise"] = power > np.maximum(
-            _HIGH_FREQUENCY**2 * eeg, NOISY**2 * expected
-        )
-    return found
+    eeg, mains = usual[:, spectra.band].sum(axis=1, keepdims=True), spectra.mains
+    above = spectra.frequencies > BAND[1]
+    if not (high := above & ~mains).any():
+        return {}
+    floor = median(spectra.power[..., high]) / math.log(2)
+    limit = np.maximum(
+        _HIGH_FREQUENCY**2 * eeg / high.sum(), NOISY**2 * median(usual[:, high])[:, None]
+    )
+    hiss = floor > limit
+    if hiss.any():
+        steady = _over_time((spectra.values[hiss] * high)[:, above]) ** 2
+        hiss[hiss] = steady > np.broadcast_to(limit, hiss.shape)[hiss] / 4
+    hum = spectra.power[..., mains].sum(axis=2)
+    limit = np.maximum(_MAINS**2 * eeg, _MORE_MAINS**2 * usual[:, mains].sum(axis=1, keepdims=True))
+    return {
+        "mains noise": hum > np.maximum(limit, NOISY**2 * floor * mains.sum()),
+        "high-frequency noise": hiss,
+    }
