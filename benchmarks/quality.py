@@ -9,6 +9,7 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 import mne
@@ -116,7 +117,7 @@ def variants_of(whole: Signal, rng: np.random.Generator) -> Iterator[tuple[str, 
     each = whole.first(60)
     data, names, sfreq = each.data, each.names, each.sfreq
     yield "average reference", replace(each, data=data - data.mean(axis=0))
-    pairs = tuple(f"{a}-{b}" for a, b in zip(names, names[1:], strict=False))
+    pairs = tuple(f"{a}-{b}" for a, b in pairwise(names))
     yield "bipolar", Signal(-np.diff(data, axis=0), pairs, sfreq)
     for low, high in ((0.5, 4), (8, 30)):
         filtered = mne.filter.filter_data(data, sfreq, low, high)

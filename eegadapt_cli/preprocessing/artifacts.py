@@ -13,13 +13,14 @@ from eegadapt_cli.preprocessing.bad_channels import median_channel
 from eegadapt_cli.preprocessing.config import Reject
 from eegadapt_cli.preprocessing.noise import interference, noise_level
 from eegadapt_cli.preprocessing.recording import OpenRecording
-from eegadapt_cli.preprocessing.spectra import MAINS, Spectra
+from eegadapt_cli.preprocessing.spectra import MAINS, Spectra, median
 
 LARGE, BURST = "a large artifact", "a burst of noise"
 DEFAULT_THRESHOLD = 1500.0  # µV; blinks reach 1,400
 _TIMES_AMPLITUDE = 50  # the default threshold of a recording that is larger throughout
 _SWING_SECONDS = 2
 _BURST = 7  # times the channel's usual noise
+_EVENTFUL = 3  # times that noise, above which it is only the edge of an event
 _ROUGHER = 3  # times its usual roughness, below which no burst is looked for
 _SHARED = 0.7  # an event has a field, so a second channel correlates with it
 
@@ -48,9 +49,9 @@ def find_artifacts(
     padded = np.pad(recording.swing, ((0, 0), (0, _SWING_SECONDS)))
     spans = np.lib.stride_tricks.sliding_window_view(padded, _SWING_SECONDS + 1, axis=1)
     large = ~(spans.sum(axis=2) <= limits[:, None])
-    usual_roughness = np.median(np.nan_to_num(recording.roughness), axis=1, keepdims=True)
+    usual_roughness = np.sort(recording.roughness)[:, [recording.roughness.shape[1] // 4]]
     rough = ~(recording.roughness <= _ROUGHER * usual_roughness)
-    usual = np.maximum(spectra.usual, median_channel(spectra)) if spectra else np.empty(0)
+    usual = _quiet_power(spectra) if spectra and rough.any() else np.empty(0)
     found = {}
     for onset in onsets:
         start = round(onset * sfreq)
@@ -65,6 +66,14 @@ def find_artifacts(
             if _has_burst(data * scale[:, None].astype(np.float32), rows, spectra, usual):
                 found[onset] = BURST
     return found
+
+
+def _quiet_power(spectra: Spectra) -> np.ndarray:
+    """Return each channel's power in its quieter half of the time, or the cap's where more."""
+    loudness = spectra.power @ (spectra.frequencies**2).astype(np.float32)
+    quiet = np.argsort(loudness)[:, : (loudness.shape[1] + 1) // 2]
+    own = spectra.power[np.arange(len(quiet))[:, None], quiet]
+    return np.maximum(median(own, axis=1) / math.log(2), median_channel(spectra))
 
 
 def swing(data: np.ndarray, sfreq: float) -> np.ndarray:
@@ -97,7 +106,9 @@ def _has_burst(data: np.ndarray, rows: np.ndarray, like: Spectra, usual: np.ndar
     spectra = Spectra.of(segments[rows], like.sfreq, like.unit)
     if any(hit.any() for hit in interference(spectra, usual[rows]).values()):
         return True
-    noisy = noise_level(spectra, usual[rows]) > _BURST
+    level = noise_level(spectra, usual[rows])
+    overall = np.sqrt((spectra.power / usual[rows, None])[..., like.band].mean(axis=2))
+    noisy = (level > _BURST) & (overall < _EVENTFUL * level)
     for index in np.flatnonzero(noisy.any(axis=0)):
         values = Spectra.of(segments[:, [index]], like.sfreq, like.unit).values[:, 0, like.band]
         white = values / np.sqrt(usual[:, like.band])

@@ -34,8 +34,9 @@ def noise_level(spectra: Spectra, usual: np.ndarray) -> np.ndarray:
     white = spectra.values[..., spectra.band] / np.sqrt(usual[:, None, spectra.band])
     sizes = np.abs(white)
     over_frequency = median(sizes) / math.sqrt(math.log(2))
+    # Rhythms are notched out, which leaves of a burst only its short edges.
     peaks = np.maximum(sizes / (2 * over_frequency[..., None] + 1e-20), 1)
-    return np.minimum(over_frequency, _over_time(white / peaks))
+    return np.minimum(over_frequency, _over_time(white / peaks**2))
 
 
 def _over_time(values: np.ndarray) -> np.ndarray:
@@ -66,7 +67,11 @@ def interference(spectra: Spectra, usual: np.ndarray) -> dict[str, np.ndarray]:
         hiss[hiss] = steady > np.broadcast_to(limit, hiss.shape)[hiss] / 4
     hum = spectra.power[..., mains].sum(axis=2)
     limit = np.maximum(_MAINS**2 * eeg, _MORE_MAINS**2 * usual[:, mains].sum(axis=1, keepdims=True))
+    # A spike or the harmonics of a rhythm reach the mains' bins too, but raise others more.
+    others = np.maximum(
+        spectra.power[..., spectra.band].sum(axis=2), NOISY**2 * floor * mains.sum()
+    )
     return {
-        "mains noise": hum > np.maximum(limit, NOISY**2 * floor * mains.sum()),
+        "mains noise": hum > np.maximum(limit, others),
         "high-frequency noise": hiss,
     }

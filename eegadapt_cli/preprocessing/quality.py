@@ -29,9 +29,9 @@ class Quality:
 
 def merged(intervals: Iterable[np.ndarray]) -> np.ndarray:
     """Return the union of intervals, in order. Empty ones stay, as points."""
-    every = np.concatenate([np.empty((0, 2), np.int64), *intervals])
-    if not len(every):
-        return every
+    if not (parts := [part for part in intervals if len(part)]):
+        return np.empty((0, 2), np.int64)
+    every = np.concatenate(parts)
     starts, stops = every[np.argsort(every[:, 0])].T
     stops = np.maximum.accumulate(stops)
     apart = starts[1:] > stops[:-1]
@@ -79,9 +79,16 @@ def scan(read: Read, n_channels: int, n_times: int, sfreq: float) -> Quality:
             spreads.append((seconds - seconds[..., :1]).std(axis=2))
             own = slice(start // second, (start + piece) // second)
             swing[:, own], roughness[:, own] = _each_second(data[:, : piece + 1], piece, second)
-    live = [row[np.isfinite(row) & (row > 0)] for row in np.concatenate(spreads, axis=1)]
-    amplitude = np.array([np.median(row) if len(row) else 0.0 for row in live], float)
+    amplitude = _live_median(np.concatenate(spreads, axis=1))
     return Quality(list(map(merged, missing)), list(map(merged, flat)), amplitude, swing, roughness)
+
+
+def _live_median(values: np.ndarray) -> np.ndarray:
+    """Return each row's median of its finite positive values, or 0."""
+    live = np.isfinite(values) & (values > 0)
+    ordered, count = np.sort(np.where(live, values, np.inf)), live.sum(axis=1, keepdims=True)
+    middle = np.take_along_axis(ordered, np.hstack([(count - 1) // 2, count // 2]), axis=1)
+    return np.where(count > 0, middle, 0).mean(axis=1).astype(float)
 
 
 def _each_second(data: np.ndarray, piece: int, second: int) -> tuple[np.ndarray, np.ndarray]:
@@ -96,7 +103,7 @@ def _each_second(data: np.ndarray, piece: int, second: int) -> tuple[np.ndarray,
     np.subtract(sparse[:, 1:], sparse[:, :-1], out=steps[:, :-1])
     firsts = starts // stride
     sums = np.add.reduceat(np.abs(steps, out=steps), firsts, axis=1)
-    return highest - lowest, sums / np.diff(firsts, append=steps.shape[1])
+    return highest - lowest, sums / np.diff(np.r_[firsts, sparse.shape[1]])
 
 
 def _cells(data: np.ndarray, size: int) -> np.ndarray:

@@ -16,7 +16,7 @@ _WHITE_NEEDS, _INDEPENDENT_NEEDS = 30, 60  # seconds, summed over the channels
 
 def without_channels(spectra: Spectra) -> str | None:
     """Name a signal whose channels cannot be told apart, so that none is to be called bad."""
-    power, count = median(spectra.power, axis=1), len(spectra.values)
+    power, count = spectra.median_power, len(spectra.values)
     hum, rest = power[:, spectra.mains].sum(axis=1), power[:, spectra.band].sum(axis=1)
     if np.mean(hum > _MAINS_ONLY**2 * rest) > 0.5:
         return "mains hum"

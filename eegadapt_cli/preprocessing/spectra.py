@@ -47,7 +47,7 @@ class Spectra:
 
     def scaled(self, factors: np.ndarray) -> "Spectra":
         """Return the spectra of the channels multiplied by these factors."""
-        if (factors == 1).all():
+        if np.all(factors == 1):
             return self
         common = float(np.median(factors))
         values = self.values * (factors / common).astype(np.float32)[:, None, None]
@@ -79,9 +79,14 @@ class Spectra:
         return self.values.real**2 + self.values.imag**2
 
     @cached_property
+    def median_power(self) -> np.ndarray:
+        """The mean power of steady noise, as (channels, bins). Passing events do not raise it."""
+        return median(self.power, axis=1) / math.log(2)
+
+    @cached_property
     def usual(self) -> np.ndarray:
-        """Each channel's usual power, as (channels, bins). Passing events do not raise it."""
-        power = median(self.power, axis=1) / math.log(2)
+        """That power, with a floor under the bins that a filter has emptied."""
+        power = self.median_power
         return np.maximum(power, _EMPTY * power[:, self.band].mean(axis=1, keepdims=True) + 1e-20)
 
     @cached_property
@@ -102,8 +107,9 @@ class Spectra:
 
 def median(values: np.ndarray, axis: int = -1) -> np.ndarray:
     """Return the median of finite values. On short axes, sorting beats `np.median`."""
-    ordered, count = np.sort(values, axis=axis), values.shape[axis]
-    return (ordered.take((count - 1) // 2, axis) + ordered.take(count // 2, axis)) / 2
+    ordered, count = np.moveaxis(values, axis, -1).copy(), values.shape[axis]
+    ordered.sort()
+    return (ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2
 
 
 def sample_spectra(

@@ -36,7 +36,9 @@ def test_real_files_give_mnes_samples(data, file, count, first, events):
     seen = examine(data / file)
     assert (len(seen.cap.names), seen.cap.names[0]) == (count, first)
     assert (sum(seen.event_counts().values()), seen.problem) == (events, None)
-    _, windows = cut(data / file, seen.sfreq, window=0.25, band=(None, None))
+    _, windows = cut(
+        data / file, seen.sfreq, window=0.25, band=(None, None), options={"reject": "none"}
+    )
     reader = mne.io.read_raw_egi if file.endswith(".raw") else mne.io.read_raw
     labels = {item.channel.name: item.label for item in seen.labels if item.channel}
     expected = reader(data / file, preload=True, verbose="error").get_data(
