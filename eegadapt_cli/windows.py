@@ -27,6 +27,8 @@ class RecordingWindows:
     subject: str | None = None
     session: str | None = None
     targets: Sequence[Target] | None = None
+    looks_like: str | None = None  # of a new recording: "EEG" or what it is instead, if known
+    sketch: tuple[float, ...] = ()  # of a new recording: nearly equal for copies of it
 
 
 @dataclass(frozen=True)

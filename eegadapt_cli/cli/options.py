@@ -132,6 +132,19 @@ BandOption = Annotated[
 NotchOption = Annotated[
     str | None, typer.Option("--notch", metavar="HZ,...", help="Line frequencies to remove.")
 ]
+RejectOption = Annotated[
+    str | None,
+    typer.Option(
+        "--reject",
+        metavar="UV|auto|none",
+        help="Drop windows that swing by more than this many microvolts. `none` also keeps noisy "
+        "channels and files that are no EEG.",
+        autocompletion=completer(choices("auto", "none")),
+    ),
+]
+ForceOption = Annotated[
+    bool, typer.Option("--force", help="Go on where the accuracy is unknown or at chance.")
+]
 UnitOption = Annotated[
     str | None,
     typer.Option(

@@ -115,7 +115,7 @@ def on_route(recording: RecordingWindows, route: Route) -> RecordingWindows:
 def with_shared_faults(
     recordings: Sequence[RecordingWindows], calibration: Sequence[RecordingWindows]
 ) -> tuple[list[RecordingWindows], list[RecordingWindows]]:
-    """Make a channel bad in all of a person's recordings if it is in one. They share a whitening."""
+    """Make a channel that is bad in one recording bad in all that share its re-centering."""
     faults: dict[str | None, set[str]] = {}
     for each in recordings:
         faults.setdefault(each.subject, set()).update(channel.name for channel in each.cap.bad)

@@ -242,7 +242,7 @@ class TrainedModel(PortableModel):
         return super().readout(route, force=force)
 
     def _fit_spares(self, spares: bool) -> None:
-        """Fit what a file needs to judge its training caps, and with `spares` to lose an electrode."""
+        """Fit what a file needs for its training caps, and with `spares` to lose an electrode."""
         if self.carry is None:
             return
         homes, problem = self.config.caps, None

@@ -23,13 +23,15 @@ class Quality:
     missing: list[np.ndarray]  # intervals of NaN or infinite samples
     flat: list[np.ndarray]  # intervals of one value
     amplitude: np.ndarray  # the median standard deviation within a second; 0 if there is none
+    swing: np.ndarray  # for each second, the peak-to-peak amplitude
+    roughness: np.ndarray  # for each second, the mean step between samples about 10 ms apart
 
 
 def merged(intervals: Iterable[np.ndarray]) -> np.ndarray:
     """Return the union of intervals, in order. Empty ones stay, as points."""
-    every = np.concatenate([np.empty((0, 2), np.int64), *intervals])
-    if not len(every):
-        return every
+    if not (parts := [part for part in intervals if len(part)]):
+        return np.empty((0, 2), np.int64)
+    every = np.concatenate(parts)
     starts, stops = every[np.argsort(every[:, 0])].T
     stops = np.maximum.accumulate(stops)
     apart = starts[1:] > stops[:-1]
@@ -39,6 +41,12 @@ def merged(intervals: Iterable[np.ndarray]) -> np.ndarray:
 def length(intervals: np.ndarray) -> int:
     """Return how many samples merged intervals cover."""
     return int((intervals[:, 1] - intervals[:, 0]).sum())
+
+
+def between(intervals: Iterable[np.ndarray], n_times: int) -> np.ndarray:
+    """Return the intervals that these leave of a recording."""
+    rest = np.array([0, *merged(intervals).ravel(), n_times]).reshape(-1, 2)
+    return rest[rest[:, 1] > rest[:, 0]]
 
 
 def _runs(mask: np.ndarray) -> np.ndarray:
@@ -53,6 +61,7 @@ def scan(read: Read, n_channels: int, n_times: int, sfreq: float) -> Quality:
     missing: list[list[np.ndarray]] = [[] for _ in range(n_channels)]
     flat: list[list[np.ndarray]] = [[] for _ in range(n_channels)]
     spreads = []
+    swing, roughness = np.empty((2, n_channels, math.ceil(n_times / second)), np.float32)
     for start in range(0, n_times, piece):
         # Pieces overlap, so that a flat stretch across their border is whole in one of them.
         data = read(start, min(start + piece + shortest, n_times))
@@ -68,9 +77,33 @@ def scan(read: Read, n_channels: int, n_times: int, sfreq: float) -> Quality:
         seconds = _cells(data[:, :piece], second)[:, -(start // second) % every :: every]
         with np.errstate(invalid="ignore", over="ignore"):
             spreads.append((seconds - seconds[..., :1]).std(axis=2))
-    live = [row[np.isfinite(row) & (row > 0)] for row in np.concatenate(spreads, axis=1)]
-    amplitude = np.array([np.median(row) if len(row) else 0.0 for row in live], float)
-    return Quality(list(map(merged, missing)), list(map(merged, flat)), amplitude)
+            own = slice(start // second, (start + piece) // second)
+            swing[:, own], roughness[:, own] = _each_second(data[:, : piece + 1], piece, second)
+    amplitude = _live_median(np.concatenate(spreads, axis=1))
+    return Quality(list(map(merged, missing)), list(map(merged, flat)), amplitude, swing, roughness)
+
+
+def _live_median(values: np.ndarray) -> np.ndarray:
+    """Return each row's median of its finite positive values, or 0."""
+    live = np.isfinite(values) & (values > 0)
+    ordered, count = np.sort(np.where(live, values, np.inf)), live.sum(axis=1, keepdims=True)
+    middle = np.take_along_axis(ordered, np.hstack([(count - 1) // 2, count // 2]), axis=1)
+    return np.where(count > 0, middle, 0).mean(axis=1).astype(float)
+
+
+def _each_second(data: np.ndarray, piece: int, second: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return swing and roughness. A swing takes in the next sample, so that no step is missed."""
+    starts = np.arange(0, min(piece, data.shape[1]), second)
+    following = data[:, np.minimum(starts + second, data.shape[1] - 1)]
+    highest = np.maximum(np.maximum.reduceat(data, starts, axis=1), following)
+    lowest = np.minimum(np.minimum.reduceat(data, starts, axis=1), following)
+    stride = max(second // 100, 1)
+    sparse = data[:, ::stride]
+    steps = np.zeros(sparse.shape, np.float32)
+    np.subtract(sparse[:, 1:], sparse[:, :-1], out=steps[:, :-1])
+    firsts = starts // stride
+    sums = np.add.reduceat(np.abs(steps, out=steps), firsts, axis=1)
+    return highest - lowest, sums / np.diff(np.r_[firsts, sparse.shape[1]])
 
 
 def _cells(data: np.ndarray, size: int) -> np.ndarray:

@@ -8,7 +8,6 @@ from typing import TypeVar
 from eegadapt_cli.atomic import remove_folder
 from eegadapt_cli.cache.entries import Cache, Entry
 from eegadapt_cli.cache.rows import memory_budget
-from eegadapt_cli.datasets.copies import sketch
 from eegadapt_cli.datasets.record import Dataset, Recording
 from eegadapt_cli.errors import EegadaptError, error_context, listed
 from eegadapt_cli.identity import digest
@@ -19,12 +18,13 @@ from eegadapt_cli.model.code_version import part_version
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.preprocessing.config import Preprocessing
 from eegadapt_cli.preprocessing.drop_log import DropLog
+from eegadapt_cli.preprocessing.sketch import sketch
 from eegadapt_cli.progress import track
 from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.windows import RecordingWindows, Windows
 
 # Keys leave these values out. They stay as they are, whatever the defaults become.
-_UNSAID = {"band": [0.1, None], "notch": [], "channels": None, "unit": None}
+_UNSAID = {"band": [0.1, None], "notch": [], "channels": None, "unit": None, "reject": None}
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -39,7 +39,7 @@ def recording_key(sha256: str, source: Source, preprocessing: Preprocessing) -> 
     )
     montage, steps = (
         preprocessing.montage,
-        preprocessing.model_dump(mode="json", exclude={"montage"}),
+        preprocessing.model_dump(mode="json", exclude={"montage", "noise_like"}),
     )
     return digest(
         1,  # the layout of this key
@@ -117,7 +117,8 @@ def cache_recording(
         stamp=stamp,
         sketch=attrs["sketch"],
     )
-    return recording, DropLog(**{field: attrs[field] for field in DropLog.model_fields}), written
+    log = DropLog(**{field: attrs[field] for field in DropLog.model_fields if field in attrs})
+    return recording, log, written
 
 
 def _build(
@@ -138,6 +139,7 @@ def _build(
             epoch=source.epoch,
             event_column=source.event_column,
             hold=memory_budget() // MOST_THREADS,
+            screen=preprocessing.reject is not None,
         )
         windows, log = cut_recording(recording, preprocessing, sfreq, source)
         attrs = log.model_dump(mode="json") | {
