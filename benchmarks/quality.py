@@ -1,11 +1,13 @@
 """What screening takes from real recordings, and which planted faults it finds.
 
-    python -m benchmarks.quality DATA [real] [faults] [variants]
+    python -m benchmarks.quality DATA [real] [faults] [variants] [pyprep]
 
 DATA is the folder of real recordings. Each is screened as `prepare --window 4` would.
+`pyprep` needs that package, and runs only when named.
 """
 
 import sys
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -241,12 +243,44 @@ def faults(data: Path) -> None:
         print(f"| {title} | {' | '.join(f'{np.mean(row[name]):.0%}' for name in names)} |")
 
 
-PARTS: dict[str, Callable[[Path], None]] = {"real": real, "faults": faults, "variants": variants}
+def pyprep(data: Path) -> None:
+    """Compare with PREP's criteria of deviation, high-frequency noise and correlation."""
+    from pyprep import NoisyChannels
+
+    print("| recordings | pyprep leaves out | seconds | eegadapt leaves out | seconds |")
+    print("|---|--:|--:|--:|--:|")
+    for name, signals in datasets(data, PLANTED_IN):
+        totals, channels = np.zeros(4), 0
+        for each in signals:
+            raw = mne.io.RawArray(each.data, mne.create_info(list(each.names), each.sfreq, "eeg"))
+            start = time.process_time()
+            theirs = NoisyChannels(raw, ransac=False)
+            theirs.find_bad_by_deviation()
+            theirs.find_bad_by_hfnoise()
+            theirs.find_bad_by_correlation()
+            middle, ours = time.process_time(), each.screened()[0].faulty
+            totals += (
+                len(theirs.get_bads()),
+                middle - start,
+                len(ours),
+                time.process_time() - middle,
+            )
+            channels += len(each.names)
+        cells = (f"{bad / channels:.1%} | {seconds:.2f}" for bad, seconds in totals.reshape(2, 2))
+        print(f"| {name} | {' | '.join(cells)} |")
+
+
+PARTS: dict[str, Callable[[Path], None]] = {
+    "real": real,
+    "faults": faults,
+    "variants": variants,
+    "pyprep": pyprep,
+}
 
 if __name__ == "__main__":
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(PARTS):
         raise SystemExit(__doc__)
     mne.set_log_level("error")
-    for part in sys.argv[2:] or PARTS:
+    for part in sys.argv[2:] or ("real", "faults", "variants"):
         PARTS[part](Path(sys.argv[1]))
         print()

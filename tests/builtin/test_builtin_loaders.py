@@ -52,6 +52,15 @@ def test_physionet_subject_1_equals_a_plain_mne_script(cli, data):
         dataset.check_split()
 
 
+def test_the_papers_windows_are_screened_only_on_request(cli, tree):
+    write_runs(tree, 1)
+    command = ("prepare", "physionet", "--path", tree, "--subjects", "1")
+    papers = cli.json(*command)
+    assert stored(cli, "physionet").preprocessing.reject is None
+    assert cli.json(*command, "--reject", "none")["id"] == papers["id"]
+    assert "Artifacts take" in cli.error(*command, "--reject", 5)
+
+
 def test_missing_subjects_and_runs_are_named(cli, tree):
     write_runs(tree, 1)
     (tree / "S001/S001R08.edf").unlink()
