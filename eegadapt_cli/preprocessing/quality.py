@@ -65,9 +65,6 @@ def scan(read: Read, n_channels: int, n_times: int, sfreq: float) -> Quality:
     for start in range(0, n_times, piece):
         # Pieces overlap, so that a flat stretch across their border is whole in one of them.
         data = read(start, min(start + piece + shortest, n_times))
-        absent = ~np.isfinite(data)
-        for row in np.flatnonzero(absent.any(axis=1)):
-            missing[row].append(_runs(absent[row]) + start)
         same = data[:, 1:] == data[:, :-1]
         # Such a stretch covers a whole cell of half its length; few channels have one.
         still = np.asarray(_cells(same, (shortest - 1) // 2).all(axis=2))
@@ -79,6 +76,8 @@ def scan(read: Read, n_channels: int, n_times: int, sfreq: float) -> Quality:
             spreads.append((seconds - seconds[..., :1]).std(axis=2))
             own = slice(start // second, (start + piece) // second)
             swing[:, own], roughness[:, own] = _each_second(data[:, : piece + 1], piece, second)
+        for row in np.flatnonzero(~np.isfinite(swing[:, own]).all(axis=1)):
+            missing[row].append(_runs(~np.isfinite(data[row])) + start)
     amplitude = _live_median(np.concatenate(spreads, axis=1))
     return Quality(list(map(merged, missing)), list(map(merged, flat)), amplitude, swing, roughness)
 
