@@ -37,7 +37,7 @@ class Accuracy(Frozen):
         recalls, chance = hits.sum(0) / totals, 1 / n_classes
         people = (sizes > 0).sum(0)
         shares = (hits - recalls * sizes) / totals * np.sqrt(people / np.maximum(people - 1, 1))
-        over_people = np.linalg.norm(shares.mean(1))
+        over_people = float(np.linalg.norm(shares.mean(1)))
         over_windows = np.sqrt(chance * (1 - chance) * (1 / totals).sum()) / n_classes
         freedom = len(counts) - (n_classes if people.sum() == len(counts) else 1)
         margin = max(

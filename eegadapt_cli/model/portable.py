@@ -166,7 +166,10 @@ class PortableModel(Model):
         force: bool = False,
     ) -> Routed:
         """Find each recording's head and matrix. Unless `checked`, a head may be at chance."""
-        recordings, unlabelled = windows.recordings, calibration.recordings if calibration else ()
+        recordings, unlabelled = (
+            list(windows.recordings),
+            list(calibration.recordings if calibration else ()),
+        )
         if self.adapter.recipe.recentres:
             recordings, unlabelled = with_shared_faults(recordings, unlabelled)
         routes = [self._route(each) for each in recordings]

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from eegadapt_cli.adapters.group_covariance import learn
-from eegadapt_cli.adapters.kriging import differences
 from eegadapt_cli.adapters.sites import matches
 from eegadapt_cli.adapters.transport import Transport
 from eegadapt_cli.cache.rows import Computed, memory_budget
@@ -22,10 +20,9 @@ from eegadapt_cli.model.confidence import feature_range, temperature_scaling
 from eegadapt_cli.model.model import Model
 from eegadapt_cli.model.network import add_prefix, pooled
 from eegadapt_cli.model.routing import Route, moved, on_route
-from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.progress import muted
+from eegadapt_cli.training.carried_fit import fit_head
 from eegadapt_cli.training.data import TrainingData
-from eegadapt_cli.training.group_ridge import group_ridge
 from eegadapt_cli.windows import RecordingWindows, Windows
 
 VERSION = 1  # of cached heads; raise it with any change to their numbers
@@ -37,7 +34,7 @@ TRAIN, VAL, TEST = range(3)
 
 @torch.no_grad()
 def carry(data: TrainingData, model: Model, route: Route) -> CarriedHead:
-    """Fit a ridge head on the training and validation people, as this route sees them.
+    """Fit a linear head on the training and validation people, as this route sees them.
 
     The penalty and the calibration come from leaving out one of them at a time. The accuracy comes
     from that and from the test people, who shape nothing. Someone whose labels trained the encoder
@@ -55,22 +52,19 @@ def carry(data: TrainingData, model: Model, route: Route) -> CarriedHead:
             "cap, or train on recordings that have them."
         )
     windows, arrays = _through(_taken(data.windows, rows), route, fit)
-    features, means = _features(model, windows, np.concatenate([fit, test]))
+    features = _features(model, windows, np.concatenate([fit, test]))
     groups = [held[own] for own in _groups(data, rows[fit][held])]
-    encoded, classify = torch.as_tensor(data.targets[rows[fit]]), data.task.kind == "classification"
-    targets = F.one_hot(encoded, data.task.n_outputs) if classify else encoded[:, None]
-    importance = torch.as_tensor(data.weights[rows[fit]])
-    ridge = group_ridge(features[: len(fit)], targets.double(), importance, groups)
-    confidence, accuracy = feature_range(means[: len(fit)]), None
-    if classify:
+    head = fit_head(data, rows[fit], features[: len(fit)], groups)
+    confidence, accuracy = feature_range(pooled(data.config.model, features[: len(fit)])), None
+    if isinstance(data.task, Classification):
         left_out = rows[fit][np.concatenate(groups)]
         truth, weights = data.targets[left_out], data.weights[left_out]
-        confidence |= temperature_scaling(ridge.held_out, truth, weights)
-        tested = features[len(fit) :] @ ridge.weight.float().T + ridge.bias
-        outputs = torch.cat([ridge.held_out, tested]).numpy()
+        confidence |= temperature_scaling(head.held_out, truth, weights)
+        tested = features[len(fit) :].flatten(1) @ head.weight.float().T + head.bias
+        outputs = torch.cat([head.held_out, tested]).numpy()
         table = data.windows.table.iloc[np.concatenate([left_out, rows[test]])]
         accuracy = Accuracy.of(confusions(prediction_table(table, data.task, outputs)).values())
-    state = {"head.1.weight": ridge.weight, "head.1.bias": ridge.bias}
+    state = {"head.1.weight": head.weight, "head.1.bias": head.bias}
     state |= add_prefix("confidence", confidence)
     arrays |= {name: value.float().contiguous().numpy() for name, value in state.items()}
     return CarriedHead(accuracy, arrays)
@@ -78,24 +72,19 @@ def carry(data: TrainingData, model: Model, route: Route) -> CarriedHead:
 
 def _usable(windows: Windows, route: Route) -> np.ndarray:
     """Mark the rows of recordings that have the route's electrodes. A pooled dataset has others."""
-    needed = route.home if route.foreign else route.cap
-
-    @cache
-    def has(cap: Cap) -> bool:
-        if route.foreign:
-            return len(differences(cap)[1]) > 0 and all_there(cap)
-        return bool(matches(cap, needed)) and all_there(cap)
-
-    def all_there(cap: Cap) -> bool:
-        return len(matches(cap.whole(), needed)) == len(needed.channels)
-
-    return np.array([has(each.cap) for each in windows.recordings])[windows.recording_index]
+    needed, fewest = (route.home, 2) if route.foreign else (route.cap, 1)
+    has = {
+        cap: len(matches(cap.whole(), needed)) == len(needed.channels)
+        and len(matches(cap, needed)) >= fewest
+        for cap in windows.caps
+    }
+    return np.array([has[each.cap] for each in windows.recordings])[windows.recording_index]
 
 
 def _sample(data: TrainingData, part: np.ndarray, usable: np.ndarray, width: int) -> np.ndarray:
     """Return the usable rows, or an even share of each class in each part."""
     rows = np.flatnonzero(usable & (part >= 0))
-    most = min(MOST_WINDOWS, max(FEWEST_WINDOWS, memory_budget() // (4 * width)))
+    most = min(MOST_WINDOWS, max(FEWEST_WINDOWS, memory_budget() // (8 * width)))
     if len(rows) <= most:
         return rows
     kinds = part[rows]
@@ -154,17 +143,16 @@ def _through(
     return windows.with_recordings(recordings), {ONTO: onto.astype(np.float32)}
 
 
-def _features(model: Model, windows: Windows, order: np.ndarray) -> tuple[Tensor, Tensor]:
-    """Return the flat and the pooled features, with the rows in this order."""
+def _features(model: Model, windows: Windows, order: np.ndarray) -> Tensor:
+    """Return the features, with the rows in this order."""
     with muted():  # what the adapter has to say is said of the new recording
         matrices = model.matrices(windows)
-    flat, means = torch.empty(len(order), model.example_features.numel()), []
+    features = torch.empty(len(order), *model.example_features.shape[1:])
     places, done = torch.as_tensor(np.argsort(order)), 0
     for _, batch in model.features(windows, matrices):
-        flat[places[done : done + len(batch)]] = batch.flatten(1).cpu()
-        means.append(pooled(model.config.model, batch).cpu())
+        features[places[done : done + len(batch)]] = batch.cpu()
         done += len(batch)
-    return flat, torch.cat(means)[order]
+    return features
 
 
 def _groups(data: TrainingData, rows: np.ndarray) -> list[np.ndarray]:

@@ -10,17 +10,34 @@ PENALTIES = torch.logspace(-3, 3, 13, dtype=torch.float64)  # times the mean eig
 
 
 @dataclass(frozen=True)
-class GroupRidge:
+class LinearFit:
     """A linear map, and what it gives each row when it is fitted without that row's group."""
 
     weight: Tensor  # (outputs, features)
     bias: Tensor
     held_out: Tensor  # (rows of the groups in order, outputs)
 
+    def blended(self, other: "LinearFit") -> "LinearFit":
+        """Return the sum of two classifiers, each scaled to the same spread of held-out logits."""
+        a, b = (
+            1
+            / (fit.held_out - fit.held_out.mean(1, keepdim=True))
+            .square()
+            .mean()
+            .sqrt()
+            .clamp(min=1e-9)
+            for fit in (self, other)
+        )
+        return LinearFit(
+            a * self.weight + b * other.weight,
+            a * self.bias + b * other.bias,
+            a * self.held_out + b * other.held_out,
+        )
+
 
 def group_ridge(
     features: Tensor, targets: Tensor, importance: Tensor, groups: list[np.ndarray]
-) -> GroupRidge:
+) -> LinearFit:
     """Fit with the penalty whose held-out squared error is least.
 
     With the hat matrix H and residuals r, a group g that is left out has the residuals
@@ -56,7 +73,7 @@ def group_ridge(
     best = int(every.square().sum((1, 2)).argmin())
     dual = basis @ (projected / (values + penalties[best])[:, None])
     weight = torch.cat([dual.T @ part.double() for part in x.split(4096, 1)], 1)
-    return GroupRidge(
+    return LinearFit(
         weight, centre - weight @ mean.double(), targets[held] - every[best] / root[held]
     )
 

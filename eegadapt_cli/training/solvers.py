@@ -95,12 +95,18 @@ def _blocks(features: Rows, rows: np.ndarray) -> Iterator[tuple[slice, Tensor]]:
 
 
 def logistic(features: Rows, data: TrainingData) -> tuple[Tensor, Tensor]:
+    train = data.split.train
+    x = features.take(train).reshape(len(train), -1)
+    return logistic_regression(x, data.targets[train], data.weights[train])
+
+
+def logistic_regression(
+    x: np.ndarray, classes: np.ndarray, weights: np.ndarray
+) -> tuple[Tensor, Tensor]:
     """Fit scikit-learn's logistic regression at its default penalty."""
     from sklearn.linear_model import LogisticRegression
 
-    train = data.split.train
-    x = features.take(train).reshape(len(train), -1).astype(float)
-    model = LogisticRegression(max_iter=2000).fit(x, data.targets[train], data.weights[train])
+    model = LogisticRegression(max_iter=2000).fit(x.astype(float), classes, weights)
     weight, bias = torch.from_numpy(model.coef_), torch.from_numpy(model.intercept_)
     if len(weight) == 1:  # two classes share one logit
         return torch.cat([-weight, weight]) / 2, torch.cat([-bias, bias]) / 2

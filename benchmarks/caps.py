@@ -1,0 +1,182 @@
+"""A model that is carried to another cap, against one that is trained for it.
+
+    python -m benchmarks.caps DATA [--tasks adhd,eegmat,simulated] [--models tangent,cbramod]
+
+DATA holds the folders `adhd` and `eegmat`. Prints the table of docs/prediction.md.
+
+People are held out in five folds. Each fold's people are kept out of the workspace, and reach the
+model only through `predict`. So they have no part in its head, calibration or expected accuracy.
+"""
+
+import argparse
+import csv
+import logging
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import mne
+import numpy as np
+import pandas as pd
+import scipy.io
+from sklearn.metrics import balanced_accuracy_score
+
+import eegadapt_cli
+from eegadapt_cli.backbones.description import TEN_TWENTY
+from eegadapt_cli.datasets.builtin.simulation import WINDOW, simulate
+from eegadapt_cli.evaluation.splitters import SubjectKFold
+
+FOLDS = 5
+ADHD = "Fp1 Fp2 F3 F4 C3 C4 P3 P4 O1 O2 F7 F8 T7 T8 P7 P8 Fz Cz Pz"
+EIGHT = ["F3", "F4", "C3", "C4", "P7", "P8", "O1", "O2"]
+FULL = list(TEN_TWENTY)
+BETWEEN = "AF3 AFz AF4 FC5 FC1 FCz FC2 FC6 CP5 CP1 CPz CP2 CP6 PO3 PO4 Oz".split()  # noqa: SIM905
+FEWER = {
+    "none removed": FULL,
+    "1 removed": [name for name in FULL if name != "F3"],
+    "3 removed": [name for name in FULL if name not in ("F3", "T8", "O1")],
+    "8 removed": [*EIGHT, "Fp1", "Cz", "T8"],
+    "11 removed": EIGHT,
+}
+# Each task's training cap, and the caps that it is carried to.
+CAPS = {
+    "adhd": (FULL, FEWER),
+    "eegmat": (FULL, FEWER),
+    "simulated": (FULL, {"16 others": BETWEEN}),
+    "simulated-16": (BETWEEN, {"19 others": FULL}),
+}
+
+
+class Recording(NamedTuple):
+    path: Path
+    subject: str
+    label: str | None  # None: its events are the labels
+
+
+def recordings(task: str, data: Path, folder: Path) -> list[Recording]:
+    if task == "eegmat":
+        with (data / "eegmat/manifest.csv").open() as file:
+            rows = list(csv.DictReader(file))
+        return [Recording(data / "eegmat" / r["path"], r["subject"], r["label"]) for r in rows]
+    raws: dict[tuple[str, str | None], mne.io.BaseRaw] = {}
+    if task == "adhd":
+        for path in sorted(data.glob("adhd/*/*.mat")):
+            volts = scipy.io.loadmat(path)[path.stem].T * 1e-7
+            info = mne.create_info(ADHD.split(), 128, "eeg")
+            raws[path.stem, path.parent.name] = mne.io.RawArray(volts, info)
+    else:
+        raws = {(f"s{n}", None): simulate([*FULL, *BETWEEN], n) for n in range(101, 131)}
+    for (subject, _), raw in raws.items():
+        raw.save(folder / f"{task}-{subject}_raw.fif")
+    return [Recording(folder / f"{task}-{who}_raw.fif", who, label) for who, label in raws]
+
+
+def assign(every: list[Recording], fold: int) -> dict[str, str]:
+    """Return each person's part. Only `test` matters: `prepare` splits the others."""
+    labels = sorted({str(each.label) for each in every})
+    classes: dict[str, set[int]] = {}
+    for each in every:
+        classes.setdefault(each.subject, set()).add(labels.index(str(each.label)))
+    return SubjectKFold(FOLDS).assign(classes, fold)
+
+
+def one_fold(
+    task: str, model: str, weights: str, every: list[Recording], fold: int
+) -> pd.DataFrame:
+    """Return a row for each window of the fold's people, on each cap, by each of the two models."""
+    logging.getLogger("eegadapt").setLevel(logging.ERROR)
+    mne.set_log_level("error")
+    parts, (home, caps), tables = assign(every, fold), CAPS[task], []
+    known = [each for each in every if parts[each.subject] != "test"]
+    with TemporaryDirectory() as workspace:
+
+        def trained(name: str, channels: list[str]) -> str:
+            eegadapt_cli.prepare(
+                name,
+                [each.path for each in known],
+                subjects=[each.subject for each in known],
+                labels=[each.label for each in known] if known[0].label else None,
+                window=4 if known[0].label else WINDOW,
+                channels=channels,
+                workspace=workspace,
+            )
+            options = {"weights": weights, "seeds": 1, "workers": 1, "workspace": workspace}
+            return eegadapt_cli.train(dataset=name, model=model, regime="probe", **options)[0][
+                "run"
+            ]
+
+        full = trained("full", home)
+        for index, (name, channels) in enumerate(caps.items()):
+            own = full if channels == home else trained(f"own{index}", channels)
+            for way, run in (("carried", full), ("trained", own)):
+                new = (each for each in every if parts[each.subject] == "test")
+                table = pd.concat(predicted(run, each, channels, workspace) for each in new)
+                tables.append(table.assign(task=task, model=model, cap=name, way=way, fold=fold))
+    return pd.concat(tables)
+
+
+def predicted(run: str, recording: Recording, channels: list[str], workspace: str) -> pd.DataFrame:
+    source, truth = recording.path, recording.label
+    if truth is None:
+        raw = mne.io.read_raw(recording.path, preload=True).filter(0.1, None)
+        source = mne.Epochs(raw, tmin=0, tmax=WINDOW, baseline=None)
+        truth = raw.annotations.description
+    options = {"channels": channels, "workspace": workspace}
+    try:
+        rows, refused = eegadapt_cli.predict(run, source, **options), False
+    except eegadapt_cli.EegadaptError as error:
+        if "not above chance" not in str(error):
+            raise
+        rows, refused = eegadapt_cli.predict(run, source, force=True, **options), True
+    sure = [max(row["probabilities"].values()) for row in rows]
+    return pd.DataFrame(rows).assign(truth=truth, sure=sure, refused=refused)
+
+
+def calibration_error(table: pd.DataFrame) -> float:
+    """Return the expected calibration error, over ten bins of the likeliest class's probability."""
+    gap = (table["label"] == table["truth"]) - table["sure"]
+    return gap.groupby(np.ceil(10 * table["sure"])).sum().abs().sum() / len(table)
+
+
+def accuracy(table: pd.DataFrame) -> float:
+    folds = table.groupby("fold")
+    return 100 * np.mean([balanced_accuracy_score(own["truth"], own["label"]) for _, own in folds])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.caps")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--tasks", default=",".join(CAPS))
+    parser.add_argument("--models", default="tangent,cbramod")
+    parser.add_argument("--weights", default="random")
+    parser.add_argument("--workers", type=int, default=1)
+    given = parser.parse_args()
+    mne.set_log_level("error")
+    print("| task | model | cap | trained for it | carried | expected | ECE | refused | flagged |")
+    print("|---|---|---|--:|--:|--:|--:|--:|--:|")
+    pool = ProcessPoolExecutor(given.workers, get_context("spawn"))
+    with TemporaryDirectory() as folder, pool:
+        jobs = []
+        for task in given.tasks.split(","):
+            every = recordings(task, given.data, Path(folder))
+            for model in given.models.split(","):
+                work = (one_fold, task, model, given.weights, every)
+                jobs.append([pool.submit(*work, fold) for fold in range(FOLDS)])
+        for folds in jobs:
+            table = pd.concat([each.result() for each in folds], ignore_index=True)
+            for names, both in table.groupby(["task", "model", "cap"], sort=False):
+                carried = both[both["way"] == "carried"]
+                print(
+                    f"| {' | '.join(names)} | {accuracy(both[both['way'] == 'trained']):.1f} "
+                    f"| {accuracy(carried):.1f} "
+                    f"| {100 * carried.groupby('fold')['expected_accuracy'].mean().mean():.1f} "
+                    f"| {calibration_error(carried):.2f} | {carried['refused'].mean():.0%} "
+                    f"| {carried['out_of_distribution'].mean():.0%} |",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()
