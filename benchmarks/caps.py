@@ -33,6 +33,7 @@ ADHD = "Fp1 Fp2 F3 F4 C3 C4 P3 P4 O1 O2 F7 F8 T7 T8 P7 P8 Fz Cz Pz"
 EIGHT = ["F3", "F4", "C3", "C4", "P7", "P8", "O1", "O2"]
 FULL = list(TEN_TWENTY)
 BETWEEN = "AF3 AFz AF4 FC5 FC1 FCz FC2 FC6 CP5 CP1 CPz CP2 CP6 PO3 PO4 Oz".split()  # noqa: SIM905
+TEN = ["Fp1", "F7", "Fz", "F4", "C3", "Cz", "T8", "P7", "P4", "O1"]
 FEWER = {
     "none removed": FULL,
     "1 removed": [name for name in FULL if name != "F3"],
@@ -46,6 +47,8 @@ CAPS = {
     "eegmat": (FULL, FEWER),
     "simulated": (FULL, {"16 others": BETWEEN}),
     "simulated-16": (BETWEEN, {"19 others": FULL}),
+    "adhd-10": (TEN, {"9 others": [name for name in FULL if name not in TEN]}),
+    "eegmat-10": (TEN, {"9 others": [name for name in FULL if name not in TEN]}),
 }
 
 
@@ -56,12 +59,12 @@ class Recording(NamedTuple):
 
 
 def recordings(task: str, data: Path, folder: Path) -> list[Recording]:
-    if task == "eegmat":
+    if task.startswith("eegmat"):
         with (data / "eegmat/manifest.csv").open() as file:
             rows = list(csv.DictReader(file))
         return [Recording(data / "eegmat" / r["path"], r["subject"], r["label"]) for r in rows]
     raws: dict[tuple[str, str | None], mne.io.BaseRaw] = {}
-    if task == "adhd":
+    if task.startswith("adhd"):
         for path in sorted(data.glob("adhd/*/*.mat")):
             volts = scipy.io.loadmat(path)[path.stem].T * 1e-7
             info = mne.create_info(ADHD.split(), 128, "eeg")
@@ -90,6 +93,7 @@ def one_fold(
     mne.set_log_level("error")
     parts, (home, caps), tables = assign(every, fold), CAPS[task], []
     known = [each for each in every if parts[each.subject] != "test"]
+    new = [each for each in every if parts[each.subject] == "test"]
     with TemporaryDirectory() as workspace:
 
         def trained(name: str, channels: list[str]) -> str:
@@ -111,25 +115,27 @@ def one_fold(
         for index, (name, channels) in enumerate(caps.items()):
             own = full if channels == home else trained(f"own{index}", channels)
             for way, run in (("carried", full), ("trained", own)):
-                new = (each for each in every if parts[each.subject] == "test")
-                table = pd.concat(predicted(run, each, channels, workspace) for each in new)
+                table = predicted(run, new, channels, workspace)
                 tables.append(table.assign(task=task, model=model, cap=name, way=way, fold=fold))
     return pd.concat(tables)
 
 
-def predicted(run: str, recording: Recording, channels: list[str], workspace: str) -> pd.DataFrame:
-    source, truth = recording.path, recording.label
-    if truth is None:
-        raw = mne.io.read_raw(recording.path, preload=True).filter(0.1, None)
-        source = mne.Epochs(raw, tmin=0, tmax=WINDOW, baseline=None)
-        truth = raw.annotations.description
+def predicted(run: str, new: list[Recording], channels: list[str], workspace: str) -> pd.DataFrame:
+    sources, labels = [each.path for each in new], {str(each.path): each.label for each in new}
+    if trials := new[0].label is None:
+        raws = [mne.io.read_raw(path, preload=True).filter(0.1, None) for path in sources]
+        sources = [mne.Epochs(raw, tmin=0, tmax=WINDOW, baseline=None) for raw in raws]
     options = {"channels": channels, "workspace": workspace}
     try:
-        rows, refused = eegadapt_cli.predict(run, source, **options), False
+        rows, refused = eegadapt_cli.predict(run, sources, **options), False
     except eegadapt_cli.EegadaptError as error:
         if "not above chance" not in str(error):
             raise
-        rows, refused = eegadapt_cli.predict(run, source, force=True, **options), True
+        rows, refused = eegadapt_cli.predict(run, sources, force=True, **options), True
+    if trials:
+        truth = np.concatenate([raw.annotations.description for raw in raws])
+    else:
+        truth = [labels[row["file"]] for row in rows]
     sure = [max(row["probabilities"].values()) for row in rows]
     return pd.DataFrame(rows).assign(truth=truth, sure=sure, refused=refused)
 
@@ -172,7 +178,7 @@ def main() -> None:
                     f"| {' | '.join(names)} | {accuracy(both[both['way'] == 'trained']):.1f} "
                     f"| {accuracy(carried):.1f} "
                     f"| {100 * carried.groupby('fold')['expected_accuracy'].mean().mean():.1f} "
-                    f"| {calibration_error(carried):.2f} | {carried['refused'].mean():.0%} "
+                    f"| {calibration_error(carried):.2f} | {carried.groupby('fold')['refused'].any().sum()} "
                     f"| {carried['out_of_distribution'].mean():.0%} |",
                     flush=True,
                 )

@@ -10,6 +10,7 @@ from eegadapt_cli.model.model_file import SUFFIX
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.preprocessing.streaming import open_windows
 from eegadapt_cli.progress import notice, track
+from eegadapt_cli.store.model_parts import with_noise_finding
 from eegadapt_cli.store.records import Run
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.workspace import Location, Workspace
@@ -55,7 +56,6 @@ def export(
     like: Any = None,
     montage: str | PathLike[str] | None = None,
     spares: bool = True,
-    force: bool = False,
     device: str = "auto",
     workspace: Location = None,
 ) -> Exported:
@@ -75,8 +75,6 @@ def export(
     spares : bool
         Give a model file a head for the loss of each electrode. That encodes the training data once
         for each.
-    force : bool
-        Export even a model that is not above chance on its cap.
     device : str
         Where to fit those heads: `auto`, `cpu`, `cuda` or `cuda:N`.
     workspace : path, optional
@@ -103,13 +101,13 @@ def export(
     with track("Exporting"):
         model = load_run(stored, record).to(device_named(device))
         model.card.tell_caveats()
-        config = model.config
+        config = model.config = with_noise_finding(stored, record, model.config)
         if like is not None:
             cap = open_windows(like, config.preprocessing, config.sfreq, montage=montage).cap
         else:
             cap = model.cap if onnx else config.caps[0]
         readout = model.keep(cap)
-        model.check(readout, force=force)
+        model.check(readout, force=True)
         description = _describe(record, model, cap, readout)
         exported: Exported = {**description, "file": str(path)}
         if onnx:

@@ -15,7 +15,7 @@ from eegadapt_cli.evaluation.task import Regression, Task
 from eegadapt_cli.model.config import ModelConfig
 from eegadapt_cli.model.inputs import Reader, as_list
 from eegadapt_cli.model.model_file import SUFFIX, ModelFile
-from eegadapt_cli.store.model_parts import read_adapter, read_config
+from eegadapt_cli.store.model_parts import read_adapter, read_config, with_noise_finding
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.workspace import Location, Workspace
 from eegadapt_cli.study.lookup import find_run
@@ -136,7 +136,8 @@ def _find(name: str, workspace: Location) -> _Found:
 
         return load_run(stored, run)
 
-    return _Found(read_config(stored, run), read_adapter(stored, run).recipe, from_run)
+    config = with_noise_finding(stored, run, read_config(stored, run))
+    return _Found(config, read_adapter(stored, run).recipe, from_run)
 
 
 def _rows(

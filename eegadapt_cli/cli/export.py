@@ -6,7 +6,6 @@ import typer
 
 from eegadapt_cli.cli.options import (
     DeviceOption,
-    ForceOption,
     Format,
     FormatOption,
     MontageOption,
@@ -29,7 +28,6 @@ def command(
     spares: Annotated[
         bool, typer.Option(help="Fit a head for the loss of each electrode, for a model file.")
     ] = True,
-    force: ForceOption = False,
     device: DeviceOption = "auto",
     format: FormatOption = Format.table,
     workspace: WorkspaceOption = None,
@@ -52,7 +50,6 @@ def command(
         like=like,
         montage=montage,
         spares=spares,
-        force=force,
         device=device,
         workspace=workspace,
     )

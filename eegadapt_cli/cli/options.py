@@ -142,9 +142,6 @@ RejectOption = Annotated[
         autocompletion=completer(choices("auto", "none")),
     ),
 ]
-ForceOption = Annotated[
-    bool, typer.Option("--force", help="Go on where the accuracy is unknown or at chance.")
-]
 UnitOption = Annotated[
     str | None,
     typer.Option(

@@ -7,7 +7,6 @@ import typer
 from eegadapt_cli.cli.options import (
     ChannelsOption,
     DeviceOption,
-    ForceOption,
     Format,
     FormatOption,
     MontageOption,
@@ -38,7 +37,9 @@ def command(
     channels: ChannelsOption = None,
     unit: UnitOption = None,
     reject: RejectOption = None,
-    force: ForceOption = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Predict where the accuracy is unknown or at chance.")
+    ] = False,
     save_matrix: Annotated[
         Path | None,
         typer.Option(metavar="FILE.npz", help="Write the matrix, as an exported model takes it."),

@@ -37,6 +37,7 @@ class EpochsEstimator(BaseEstimator):
     channels: str | Iterable[str] | None
     sfreq: float | None
     montage: str | PathLike[str] | None
+    screen: bool
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -118,7 +119,7 @@ class ModelEstimator(EpochsEstimator):
             placed = montage.model_copy(update={"layouts": nets})
             preprocessing = preprocessing.model_copy(update={"montage": placed})
         self.n_features_in_ = found[0].data.shape[1]
-        windows = _preprocessed(found, preprocessing, settings.sfreq)
+        windows = _preprocessed(found, preprocessing, settings.sfreq, self.screen)
         tell_unnamed(settings.recipe, windows)
         return windows, window_rows(found), preprocessing
 
@@ -129,16 +130,21 @@ class ModelEstimator(EpochsEstimator):
         check_is_fitted(self, "model_")
         config, adapter = self.model_.config, self.model_.adapter
         found = epoch_groups(X, groups, self.channels, self.sfreq)
-        windows, unlabelled = _preprocessed(found, config.preprocessing, config.sfreq), None
+        windows, unlabelled = (
+            _preprocessed(found, config.preprocessing, config.sfreq, self.screen),
+            None,
+        )
         if calibration is not None and adapter.recipe.per_subject:
             own = epoch_groups(calibration, None, self.channels, self.sfreq)
-            unlabelled = _preprocessed(own, config.preprocessing, config.sfreq)
+            unlabelled = _preprocessed(own, config.preprocessing, config.sfreq, self.screen)
             check_one_person(windows, unlabelled)
         check_people(adapter, windows, unlabelled, config.labels_per_subject)
         return windows, unlabelled, window_rows(found)
 
 
-def _preprocessed(groups: list[EpochGroup], preprocessing: Preprocessing, rate: float) -> Windows:
+def _preprocessed(
+    groups: list[EpochGroup], preprocessing: Preprocessing, rate: float, screen: bool
+) -> Windows:
     n_times, recordings, logs = round(preprocessing.window * rate), [], {}
     for group in groups:
         if round(group.seconds * rate) != n_times:
@@ -148,7 +154,7 @@ def _preprocessed(groups: list[EpochGroup], preprocessing: Preprocessing, rate: 
             )
         try:
             made, logs[group.name] = epochs_recording(
-                group.data, group.info, preprocessing, rate, name=group.name
+                group.data, group.info, preprocessing, rate, name=group.name, screen=screen
             )
         except EegadaptError as error:  # to scikit-learn, unusable input is a ValueError
             raise UsageError(re.sub(r"--unit (\w+)", r'unit="\1"', str(error))) from None

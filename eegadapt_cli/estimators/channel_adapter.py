@@ -51,6 +51,8 @@ class ChannelAdapter(TransformerMixin, EpochsEstimator, nn.Module):
         An array's rate in Hz. No adapter needs it.
     montage : str or path, optional
         An MNE montage or a position file, for channels that are not named as in 10-05.
+    screen : bool
+        Leave out noisy, disconnected and bridged channels.
     reference : {"average", "recorded"}
 
     Attributes
@@ -77,6 +79,7 @@ class ChannelAdapter(TransformerMixin, EpochsEstimator, nn.Module):
         channels: str | Iterable[str] | None = None,
         sfreq: float | None = None,
         montage: str | PathLike[str] | None = None,
+        screen: bool = True,
         reference: str = DEFAULT_REFERENCE,
     ) -> None:
         nn.Module.__init__(self)
@@ -87,6 +90,7 @@ class ChannelAdapter(TransformerMixin, EpochsEstimator, nn.Module):
         self.channels = channels
         self.sfreq = sfreq
         self.montage = montage
+        self.screen = screen
         self.reference = reference
 
     def fit(self, X: Any = None, y: Any = None, groups: ArrayLike | None = None) -> Self:
@@ -233,7 +237,9 @@ class ChannelAdapter(TransformerMixin, EpochsEstimator, nn.Module):
         only = tuple(split_list(self.channels)) if has_epochs(X) else ()
         recordings, columns = [], []
         for each in found:
-            cap, rows = resolve_cap(each.data, each.info, montage, only or None, name=each.name)
+            cap, rows = resolve_cap(
+                each.data, each.info, montage, only or None, name=each.name, screen=self.screen
+            )
             data = Computed.of(each.data[:, rows])
             recordings.append(RecordingWindows(each.name, cap, data, each.rows, each.subject))
             columns.append(rows)

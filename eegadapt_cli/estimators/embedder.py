@@ -46,6 +46,8 @@ class Embedder(TransformerMixin, ModelEstimator):
         The pass band in Hz, applied to each window. None is for data that you have filtered.
     notch : float or list of float, optional
         Frequencies to remove, in Hz.
+    screen : bool
+        Leave out noisy, disconnected and bridged channels.
     reference : {"average", "recorded"}, default "average"
     pool : {"none", "mean"}
         Keep every token's features, or average them.
@@ -72,6 +74,7 @@ class Embedder(TransformerMixin, ModelEstimator):
         unit: str | None = None,
         band: Frequencies | None = DEFAULT_BAND,
         notch: Frequencies | None = None,
+        screen: bool = True,
         reference: str | None = None,
         pool: str = "none",
         device: str = "auto",
@@ -85,6 +88,7 @@ class Embedder(TransformerMixin, ModelEstimator):
         self.unit = unit
         self.band = band
         self.notch = notch
+        self.screen = screen
         self.reference = reference
         self.pool = pool
         self.device = device

@@ -62,6 +62,7 @@ class _Supervised(ModelEstimator):
         unit: str | None = None,
         band: Frequencies | None = DEFAULT_BAND,
         notch: Frequencies | None = None,
+        screen: bool = True,
         reference: str | None = None,
         bridge: bool | None = None,
         scaling: str | None = None,
@@ -87,6 +88,7 @@ class _Supervised(ModelEstimator):
         self.unit = unit
         self.band = band
         self.notch = notch
+        self.screen = screen
         self.reference = reference
         self.bridge = bridge
         self.scaling = scaling
@@ -251,6 +253,8 @@ class Classifier(ClassifierMixin, _Supervised):
         The pass band in Hz, applied to each window. None is for data that you have filtered.
     notch : float or list of float, optional
         Frequencies to remove, in Hz.
+    screen : bool
+        Leave out noisy, disconnected and bridged channels.
     reference : {"average", "recorded"}, default "average"
     bridge, scaling, head, lr, class_weight, epochs, batch_size, warmup, patience, weight_decay, \
 precision : optional

@@ -137,7 +137,7 @@ class PortableModel(Model):
             _tell(readout)
             return
         if not force:
-            raise EegadaptError(f"{problem} To use it all the same, give --force.")
+            raise EegadaptError(f"{problem} --force predicts all the same.")
         notice(problem)
 
     def is_above_chance(self, readout: Readout) -> bool:

@@ -152,7 +152,6 @@ def transformed(
     recording: RecordingWindows, cap: Cap, change: Callable[[np.ndarray], np.ndarray]
 ) -> RecordingWindows:
     """Return a recording on `cap`, with each block of windows changed as it is read."""
-    n_windows, _, n_times = recording.data.shape
-    shape = (n_windows, len(cap.channels), n_times)
+    shape = (recording.data.shape[0], len(cap.channels), recording.data.shape[-1])
     data = Computed(shape, lambda: map(change, recording.data.blocks()))
     return replace(recording, cap=cap, data=data)

@@ -57,6 +57,6 @@ class CachedCarry:
             return training_data(self.workspace, dataset, spec)
         except EegadaptError as error:
             raise CannotCarry(
-                f"That needs the training data, {spec.dataset}. {error} Without it, train a model "
-                "for this cap: `eegadapt prepare --channels ...`, then `eegadapt train`."
+                f"That needs the training data, {spec.dataset}. Restore it, or train a model for "
+                f"this cap: `eegadapt prepare --channels ...`, then `eegadapt train`.\n{error}"
             ) from error

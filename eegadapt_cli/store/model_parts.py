@@ -1,6 +1,7 @@
 """A run's model as its files hold it. This module does not import torch."""
 
 import json
+from contextlib import suppress
 
 import numpy as np
 import safetensors.numpy
@@ -9,14 +10,33 @@ from safetensors import safe_open
 from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.adapters.storage import AdapterRecord, from_arrays, to_arrays
 from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.model.config import ModelConfig
+from eegadapt_cli.preprocessing.drop_log import EEG
+from eegadapt_cli.progress import muted
 from eegadapt_cli.store import migration
+from eegadapt_cli.store.datasets import load_dataset
 from eegadapt_cli.store.records import Run
 from eegadapt_cli.store.runs import ADAPTER, CONFIG, WEIGHTS, Runs
 
 
 def read_config(stored: Runs, run: Run) -> ModelConfig:
     return ModelConfig.model_validate(migration.model_config(_config_fields(stored, run), run))
+
+
+def with_noise_finding(stored: Runs, run: Run, config: ModelConfig) -> ModelConfig:
+    """Add whether a run's data look like noise. If it did not store that, one recording tells."""
+    if config.preprocessing.noise_like is not None:
+        return config
+    from eegadapt_cli.preprocessing.streaming import open_windows
+
+    with suppress(EegadaptError), muted():  # the dataset or the file may be gone
+        recordings = load_dataset(stored.workspace, run.spec.dataset, run.data_id).recordings
+        path = min(recordings, key=lambda each: each.onsets[-1]).path
+        if looks_like := open_windows(path, config.preprocessing, config.sfreq).looks_like:
+            found = config.preprocessing.model_copy(update={"noise_like": looks_like != EEG})
+            return config.model_copy(update={"preprocessing": found})
+    return config
 
 
 def read_weights(stored: Runs, run: Run, name: str = WEIGHTS) -> dict[str, np.ndarray]:

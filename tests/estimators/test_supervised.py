@@ -12,6 +12,7 @@ from made_epochs import EIGHT, people, person
 from made_lab import SPLITS, probabilities
 from pyriemann.estimation import Covariances
 from pyriemann.tangentspace import TangentSpace
+from scipy.special import expit
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
@@ -65,7 +66,8 @@ def test_tangent_is_pyriemanns_pipeline():
     ours = Classifier("tangent", channels=EIGHT, sfreq=200, **plain).fit(x[train], y[train])
     theirs = make_pipeline(Covariances("lwf"), TangentSpace(), LogisticRegression())
     theirs.fit(1e6 * x[train], y[train])
-    np.testing.assert_allclose(ours.predict_proba(x), theirs.predict_proba(1e6 * x), atol=1e-3)
+    calibrated = float(ours.model_.confidence.sharpness) * theirs.decision_function(1e6 * x)
+    np.testing.assert_allclose(ours.predict_proba(x)[:, 1], expit(calibrated), atol=1e-3)
 
 
 def test_rows_keep_their_order_when_people_are_mixed():
@@ -121,7 +123,7 @@ def test_a_fitted_classifier_survives_pickling_and_its_file(tmp_path):
     subprocess.run([sys.executable, "-c", code, tmp_path / "fitted"], check=True)
     classifier.model_.save(tmp_path / "model.safetensors")
     model = load_model(tmp_path / "model.safetensors")
-    np.testing.assert_allclose(model.predict_proba(x, **ARRAY), expected, atol=1e-5)
+    np.testing.assert_allclose(model.predict_proba(x, force=True, **ARRAY), expected, atol=1e-5)
     assert model.card.balanced_accuracy is None
     assert not hasattr(clone(classifier), "model_")
 

@@ -21,8 +21,8 @@ from eegadapt_cli.backbones import scaling
 
 @pytest.fixture
 def exported(ready, tmp_path):
-    ready.train("--model neurogpt-encoder --adapter ssi+conv1d")
-    ready("export", "neurogpt-encoder", "--out", tmp_path / "model.safetensors")
+    ready.train("--model eegnet --adapter ssi+conv1d --lr 0.01 --epochs 6 --batch-size 8")
+    ready("export", "eegnet", "--out", tmp_path / "model.safetensors", "--no-spares")
     return tmp_path / "model.safetensors"
 
 
@@ -48,10 +48,10 @@ def test_the_file_alone_repeats_the_runs_predictions(cli, tmp_path, options):
     [row] = cli.train(f"--epochs 1 --model {options}")
     runs, files, file = stored(cli.workspace), held_out(manifest), tmp_path / "m.safetensors"
     kept = runs.predictions(runs.done(row["run"]))
-    described = cli.json("export", row["run"], "--out", file)
+    described = cli.json("export", row["run"], "--out", file, "--no-spares")
     assert described["balanced_accuracy"] == row["balanced_accuracy"]
     shutil.rmtree(cli.workspace)
-    rows = cli.json("predict", file, files[0], *calibration(files))
+    rows = cli.json("predict", file, files[0], "--force", *calibration(files))
     expected = kept.loc[kept["recording"] == files[0].name, ["p(closed)", "p(open)"]]
     np.testing.assert_allclose(table(rows), expected, atol=1e-5)
     assert not cli.workspace.exists()
@@ -63,7 +63,7 @@ def test_real_recordings_go_from_prepare_to_a_prediction_in_an_empty_folder(cli,
     [row] = cli.train("--model tangent")
     kept = stored(cli.workspace).predictions(stored(cli.workspace).done(row["run"]))
     name, empty = kept["recording"][0], tmp_path / "empty"
-    cli("export", "tangent", "--out", empty / "model.safetensors")
+    cli("export", "tangent", "--out", empty / "model.safetensors", "--no-spares")
     command = f"-m eegadapt_cli predict model.safetensors {data / 'eegmat' / name} --format csv"
     done = subprocess.run([sys.executable, *command.split()], cwd=empty, capture_output=True)
     found = np.loadtxt(done.stdout.splitlines()[1:], delimiter=",", usecols=(3, 4))
@@ -90,7 +90,7 @@ def test_the_file_names_no_person_dataset_or_path_and_states_its_terms(cli, tmp_
     )
     weights = write_standin("luna", folder)
     [row] = cli.train(f"--model luna --adapter riemannian --regime ridge --weights {weights}")
-    said = cli("export", "luna", "--out", tmp_path / "m.safetensors").stderr
+    said = cli("export", "luna", "--out", tmp_path / "m.safetensors", "--no-spares").stderr
     assert "CC BY-ND" in said
     content = (tmp_path / "m.safetensors").read_bytes()
     assert b"secret" not in content and b".fif" not in content and b"/tmp" not in content

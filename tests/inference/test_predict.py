@@ -45,7 +45,7 @@ def test_predict_repeats_the_test_predictions_without_cache_or_dataset(ready, la
     shutil.rmtree(ready.workspace / "datasets")
     runs, files = stored(ready.workspace), held_out(lab)
     kept = runs.predictions(runs.done(row["run"]))
-    rows = ready.json("predict", row["run"], files[0], *calibration(files))
+    rows = ready.json("predict", row["run"], files[0], "--force", *calibration(files))
     expected = kept.loc[kept["recording"] == files[0].name, ["p(closed)", "p(open)"]]
     np.testing.assert_allclose(table(rows), expected, atol=1e-4)
     assert [row["onset"] for row in rows] == [0, 2, 4, 6, 8, 10]
@@ -72,16 +72,17 @@ def test_with_one_label_per_person_each_file_is_its_own_calibration(cli, tmp_pat
     cli("prepare", "lab", "--manifest", manifest, "--window", 2)
     assert "one label" in cli("train", "--model", "tangent", "--adapter", "riemannian").stderr
     files = held_out(manifest)
-    together = cli.json("predict", "tangent", *files)
-    assert together == [row for file in files for row in cli.json("predict", "tangent", file)]
+    together = cli.json("predict", "tangent", *files, "--force")
+    alone = [cli.json("predict", "tangent", file, "--force") for file in files]
+    assert together == alone[0] + alone[1]
 
 
 def test_a_cell_means_its_best_seed_by_validation(ready, lab):
     rows = ready.train("--model bendr --adapter ssi,omneeg --seeds 4")
     best = max(rows[:4], key=lambda row: row["val_balanced_accuracy"])
     file = held_out(lab)[0]
-    assert ready.json("predict", "lab/BENDR/ssi/probe", file) == ready.json(
-        "predict", best["run"], file
+    assert ready.json("predict", "lab/BENDR/ssi/probe", file, "--force") == ready.json(
+        "predict", best["run"], file, "--force"
     )
     assert best["run"] in ready.error("predict", "bendr", file, code=2)
     assert "lab/bendr/ssi/probe" in ready.error("predict", "luna", file, code=2)
@@ -131,7 +132,9 @@ def test_names_order_format_and_unit_change_no_probability(eegmat, data, tmp_pat
         unit="mV",
         resolution=1e-6,
     )
-    original, other = (eegmat.json("predict", cell, p) for p in (path, tmp_path / "other.vhdr"))
+    original, other = (
+        eegmat.json("predict", cell, p, "--force") for p in (path, tmp_path / "other.vhdr")
+    )
     np.testing.assert_allclose(table(other), table(original), atol=1e-4)
     assert table(original).std(0).min() > 1e-5
 
@@ -141,8 +144,8 @@ def test_names_order_format_and_unit_change_no_probability(eegmat, data, tmp_pat
 def test_other_caps_and_rates(eegmat, data, tmp_path, cell):
     raw = mne.io.read_raw(data / "eegmmidb/S001/S001R04.edf", verbose="error").crop(0, 20)
     raw.pick([f"{name:.<4}" for name in EIGHT]).save(tmp_path / "eight_raw.fif", verbose="error")
-    assert len(eegmat.json("predict", cell, tmp_path / "eight_raw.fif")) == 5
-    rows = eegmat.json("predict", cell, data / "mumtaz/H S9 EC.edf")
+    assert len(eegmat.json("predict", cell, tmp_path / "eight_raw.fif", "--force")) == 5
+    rows = eegmat.json("predict", cell, data / "mumtaz/H S9 EC.edf", "--force")
     assert len(rows) == 75
     np.testing.assert_allclose(table(rows).sum(1), 1, atol=1e-6)
 
@@ -201,7 +204,9 @@ def test_an_exported_model_matches_predict(ready, lab, tmp_path, options):
     files, matrix = held_out(lab), tmp_path / "matrix.npz"
     raw, new = recording(3, "closed", seconds=40), tmp_path / "new_raw.fif"  # outlasts the filter
     raw.save(new, verbose="error")
-    rows = ready.json("predict", row["run"], new, *calibration(files), "--save-matrix", matrix)
+    rows = ready.json(
+        "predict", row["run"], new, "--force", *calibration(files), "--save-matrix", matrix
+    )
     raw.resample(float(about["sfreq"]), verbose="error")
     raw.filter(*json.loads(about["band"]), verbose="error")
     signal = raw.get_data(json.loads(about["channels"])).astype("f4")

@@ -25,7 +25,9 @@ def observed(workspace):
         found[row["run"]] = [row["balanced_accuracy"]]
         for cap in ({}, {"channels": EIGHT}):
             files = [recording(7, label, seconds=6, **cap) for label in ("open", "closed")]
-            rows = eegadapt_cli.predict(row["run"], files, calibration=files, workspace=workspace)
+            rows = eegadapt_cli.predict(
+                row["run"], files, calibration=files, force=True, workspace=workspace
+            )
             found[row["run"]] += [each["probabilities"]["closed"] for each in rows]
     return found
 
@@ -51,7 +53,9 @@ def test_opening_format_1_writes_nothing_so_a_kill_can_lose_nothing(cli, tmp_pat
     for run, values in observed(cli.workspace).items():
         cli("export", run, "--out", file := tmp_path / "model.safetensors")
         files = [recording(7, label, seconds=6) for label in ("open", "closed")]
-        found = eegadapt_cli.load_model(file).predict_proba(files, calibration=files)[:, 0]
+        found = eegadapt_cli.load_model(file).predict_proba(files, calibration=files, force=True)[
+            :, 0
+        ]
         np.testing.assert_allclose(found, values[1:7], atol=1e-5)
     assert snapshot(cli.workspace) == before
 
@@ -77,9 +81,19 @@ def test_format_1_refuses_an_adapter_that_has_changed(cli, monkeypatch):
 def test_a_stored_model_file_predicts_as_it_did():
     folder = Path(__file__).with_name("format-2")
     model = eegadapt_cli.load_model(folder / "model.safetensors")
-    files = [recording(7, label, seconds=6) for label in ("open", "closed")]
-    expected = json.loads((folder / "expected.json").read_text())[model.card.run]
-    np.testing.assert_allclose(model.predict_proba(files)[:, 0], expected[1:7], atol=1e-3)
+    for case in json.loads((folder / "model.json").read_text()):
+        found = model.predictions(
+            recording(case["person"], "closed", EIGHT), channels=case["channels"]
+        )
+        np.testing.assert_allclose(found["p(closed)"], case["p(closed)"], atol=1e-3)
+        assert found["expected_accuracy"][0] == pytest.approx(case["expected_accuracy"])
+        assert found["seen_in_training"][0] == case["seen_in_training"]
+
+
+def test_a_run_without_its_recordings_is_refused_on_another_cap(cli):
+    shutil.copytree(Path(__file__).with_name("format-1"), cli.workspace)
+    with pytest.raises(eegadapt_cli.EegadaptError, match="needs the training data"):
+        eegadapt_cli.predict("sft", recording(7, "open", EIGHT), workspace=cli.workspace)
 
 
 def old_run(folder, **spec):

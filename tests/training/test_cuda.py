@@ -31,7 +31,12 @@ def test_a_model_trained_on_a_gpu_predicts_its_stored_test_on_either_device(
     files = [lab.with_name(f"p3_{label}_raw.fif") for label in ("closed", "open")]
     for device in ("cuda", "cpu"):
         rows = eegadapt_cli.predict(
-            row["run"], files, calibration=files, device=device, workspace=ready.workspace
+            row["run"],
+            files,
+            calibration=files,
+            force=True,
+            device=device,
+            workspace=ready.workspace,
         )
         found = [list(each["probabilities"].values()) for each in rows]
         np.testing.assert_allclose(found, stored, atol=1e-4)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from made_lab import probabilities, snapshot, stored
+from scipy.optimize import minimize_scalar
 from sklearn import metrics
 
 from eegadapt_cli import load_encoder, progress
@@ -58,7 +59,14 @@ def plain_probe(data, seed, epochs, batch_size):
         loss = torch.nn.functional.cross_entropy(val, y[rows["val"]])
         kept.append((score, -float(loss), copy.deepcopy(head.state_dict())))
     head.load_state_dict(max(kept, key=lambda each: each[:2])[2])
-    return logits(rows["test"]).detach().softmax(1).numpy()
+    val, count = logits(rows["val"]).detach().double(), len(rows["val"])
+    smoothed = (count * torch.eye(2)[y[rows["val"]]].double() + 1) / (count + 2)
+    best = minimize_scalar(
+        lambda log: float(torch.nn.functional.cross_entropy(val * np.exp(log), smoothed)),
+        bounds=(-5, 5),
+        options={"xatol": 1e-8},
+    )
+    return (logits(rows["test"]).detach() * np.exp(best.x)).softmax(1).numpy()
 
 
 def test_the_fast_probe_equals_the_plain_loop(ready):
