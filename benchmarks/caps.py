@@ -178,7 +178,8 @@ def main() -> None:
                     f"| {' | '.join(names)} | {accuracy(both[both['way'] == 'trained']):.1f} "
                     f"| {accuracy(carried):.1f} "
                     f"| {100 * carried.groupby('fold')['expected_accuracy'].mean().mean():.1f} "
-                    f"| {calibration_error(carried):.2f} | {carried.groupby('fold')['refused'].any().sum()} "
+                    f"| {calibration_error(carried):.2f} "
+                    f"| {carried.groupby('fold')['refused'].any().sum()} "
                     f"| {carried['out_of_distribution'].mean():.0%} |",
                     flush=True,
                 )

@@ -48,20 +48,15 @@ class Transport:
         error = matrix @ self.error
         return replace(self, matrix=matrix @ self.matrix, error=_power(error @ error.T, 0.5))
 
-    def sample(self, windows: np.ndarray, seed: int, share: float = 1) -> np.ndarray:
-        """Return what the target might have recorded. Other windows, reversed in time, give z.
-
-        `share` is how much of the error's variance is added.
-        """
+    def sample(self, windows: np.ndarray, seed: int) -> np.ndarray:
+        """Return what the target might have recorded. Other windows, reversed in time, give z."""
         white = self.whitening @ (windows - windows.mean(2, keepdims=True))
         size = self.error.shape[1]
         shifts = range(1, size // len(self.whitening) + 2)
         unseen = np.concatenate([np.roll(white, shift, 0)[..., ::-1] for shift in shifts], 1)
         # The one generator of NumPy whose stream is guaranteed never to change.
         mixing = np.linalg.qr(np.random.RandomState(seed).normal(size=(unseen.shape[1], size)))[0]
-        return (self.matrix @ windows + share**0.5 * self.error @ mixing.T @ unseen).astype(
-            np.float32
-        )
+        return (self.matrix @ windows + self.error @ mixing.T @ unseen).astype(np.float32)
 
 
 def _power(covariance: np.ndarray, exponent: float) -> np.ndarray:

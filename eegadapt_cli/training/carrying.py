@@ -29,9 +29,6 @@ VERSION = 1  # of cached heads; raise it with any change to their numbers
 MOST_WINDOWS = 5000  # fewer if their features pass the memory budget, but at least
 FEWEST_WINDOWS = 1000
 BLOCKS = 5  # of time, held out in turn where all windows are one person's
-# Of what a foreign cap sees and the training cap cannot, this share is simulated as noise. The rest
-# is alike in all people. Set on the tasks of benchmarks/caps.py.
-NOISE_SHARE = 0.5
 TRAIN, VAL, TEST = range(3)
 
 
@@ -140,7 +137,7 @@ def _through(
     onto = Transport.between(route.cap, route.home, group).matrix
     trips = {cap: Transport.between(cap, route.cap, group).then(onto) for cap in windows.caps}
     recordings = (
-        moved(each, route.home, partial(trips[each.cap].sample, seed=index, share=NOISE_SHARE))
+        moved(each, route.home, partial(trips[each.cap].sample, seed=index))
         for index, each in enumerate(windows.recordings)
     )
     return windows.with_recordings(recordings), {ONTO: onto.astype(np.float32)}

@@ -223,7 +223,7 @@ def test_simulated_sources_through_a_cap_with_no_electrode_in_common(cli):
     carried, own = (predict(cli, name, trials) for name in ("full", "other"))
     achieved = np.mean(carried["label"] == truth)
     assert achieved > np.mean(own["label"] == truth) - 0.03
-    assert abs(carried["expected_accuracy"][0] - achieved) < 0.05
+    assert -0.1 < carried["expected_accuracy"][0] - achieved < 0.03
     [row] = cli.json("eval", "--dataset", "full", "--on", "other")
     assert row["balanced_accuracy"] > 0.9
 
