@@ -1,7 +1,7 @@
 """An adapter that is fitted to its training caps, and keeps their matrices as numbers."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -48,6 +48,7 @@ class FittedAdapter:
     stored: dict[tuple[str, Cap], np.ndarray] = field(default_factory=dict)
     checks: dict[str, np.ndarray] = field(default_factory=dict)
     people: dict[Group, np.ndarray] = field(default_factory=dict)  # see `remember`
+    by_recording: bool = False  # each recording, not each window, counts the same in re-centering
     _trusted: set[str] = field(default_factory=set)
 
     @classmethod
@@ -128,11 +129,13 @@ class FittedAdapter:
         windows: Windows,
         calibration: Windows | None = None,
         cache: tuple[Cache, object] | None = None,
+        stand_ins: Mapping[str | None, Sequence[RecordingWindows]] | None = None,
     ) -> Adaptation:
         """Return each recording's matrix.
 
         One that is fitted to a person comes from `calibration`, else from all of that subject's
-        windows. `cache` is where to keep such matrices, and the version of the adapters' code.
+        windows or their `stand_ins`. `cache` is where to keep such matrices, and the version of
+        the adapters' code.
         """
         recipe, caps = self.recipe, windows.caps
         if reason := self.refusal(caps):
@@ -143,7 +146,7 @@ class FittedAdapter:
             (None, cap): self._spatial(cap) for cap in caps if cap not in personal
         }
         if personal:
-            built |= self._per_person(windows, personal, calibration, cache)
+            built |= self._per_person(windows, personal, calibration, cache, stand_ins or {})
         index = {group: number for number, group in enumerate(built)}
         group = np.array([index[key] for key in keys])
         result = Adaptation(group, list(built), padded_stack(list(built.values())))
@@ -159,6 +162,7 @@ class FittedAdapter:
         personal: set[Cap],
         calibration: Windows | None,
         cache: tuple[Cache, object] | None,
+        stand_ins: Mapping[str | None, Sequence[RecordingWindows]],
     ) -> dict[Group, np.ndarray]:
         wanted = {each.subject for each in windows.recordings if each.cap in personal}
         people = grouped(
@@ -173,7 +177,7 @@ class FittedAdapter:
                 elif all((subject, cap) in self.people for cap in caps):
                     matrices = [self.people[subject, cap] for cap in caps]
                 else:
-                    matrices = self._cached_person(caps, recordings, cache)
+                    matrices = self._cached_person(caps, stand_ins.get(subject, recordings), cache)
                 built |= {(subject, cap): m for cap, m in zip(caps, matrices, strict=True)}
                 advance(1)
         return built
@@ -190,7 +194,7 @@ class FittedAdapter:
         (entries, version), recipe, builder = cache, self.recipe, self.builder
         key = digest(
             version,
-            (recipe.spatial, recipe.recentring, recipe.reference),
+            (recipe.spatial, recipe.recentring, recipe.reference, self.by_recording),
             builder.target,
             builder.training_caps if builder.via_training_cap else None,
             content,
@@ -210,7 +214,9 @@ class FittedAdapter:
         if not self.recipe.recentres:
             return [spatial[cap] for cap in caps]
         self._verify("recentring")
-        white = self.builder.whitener([(each, spatial[each.cap]) for each in recordings])
+        white = self.builder.whitener(
+            [(each, spatial[each.cap]) for each in recordings], self.by_recording
+        )
         return [white @ spatial[cap] for cap in caps]
 
     def _with_layer(self, fixed: Adaptation) -> Adaptation:

@@ -72,10 +72,12 @@ class MatrixBuilder:
         # Rows that an adapter leaves empty stay so; the mean of all rows is zero just the same.
         return centred(matrix, matrix.any(axis=1) & referential(self.target) & averaged)
 
-    def whitener(self, recordings: Sequence[tuple[RecordingWindows, np.ndarray]]) -> np.ndarray:
+    def whitener(
+        self, recordings: Sequence[tuple[RecordingWindows, np.ndarray]], by_recording: bool = False
+    ) -> np.ndarray:
         """Return the re-centering of one person's recordings, each with its spatial step."""
         assert self.recipe.recentring is not None
-        return whitener(recordings, ADAPTERS[self.recipe.recentring].load())
+        return whitener(recordings, ADAPTERS[self.recipe.recentring].load(), by_recording)
 
     def layer_input(self, cap: Cap) -> np.ndarray | None:
         """Return what a learned layer reads (inputs, channels), unless that is the fixed matrix."""

@@ -24,18 +24,23 @@ TOLERANCE = 1e-7
 def whitener(
     recordings: Sequence[tuple[RecordingWindows, np.ndarray]],
     mean: Callable[[Covariances], np.ndarray],
+    by_recording: bool = False,
 ) -> np.ndarray:
     """Return W = AMPLITUDE · mean(C)^-1/2 for one person's recordings, each after its matrix.
 
     C are the windows' Ledoit-Wolf covariances. W is zero in directions that hold no signal.
+    With `by_recording`, those of a short recording are repeated until it counts as the longest.
     """
     live = np.any([matrix.any(axis=1) for _, matrix in recordings], axis=0)
     total = np.zeros((len(live), len(live)))
     with SpooledTemporaryFile(MEMORY_BYTES) as spool:
-        shapes = []
+        shapes, longest = [], max(each.data.shape[0] for each, _ in recordings)
         for recording, matrix in recordings:
+            done, rate = 0, longest / recording.data.shape[0] if by_recording else 1
             for batch in centred_batches(recording):
                 sample, shrunk = ledoit_wolf(matrix @ batch)
+                edges = np.round(rate * np.arange(done, done + len(shrunk) + 1)).astype(int)
+                shrunk, done = shrunk.repeat(np.diff(edges), axis=0), done + len(shrunk)
                 total += sample.sum(axis=0)
                 spool.write(shrunk.tobytes())
                 shapes.append(shrunk.shape)

@@ -28,6 +28,7 @@ class AdapterRecord(Frozen):
     training_caps: tuple[Cap, ...]
     caps: tuple[Cap, ...]
     electrodes: Cap | None = None
+    by_recording: bool = False
 
 
 def to_arrays(adapter: FittedAdapter) -> tuple[AdapterRecord, dict[str, np.ndarray]]:
@@ -42,6 +43,7 @@ def to_arrays(adapter: FittedAdapter) -> tuple[AdapterRecord, dict[str, np.ndarr
         training_caps=adapter.builder.training_caps,
         caps=caps,
         electrodes=group.electrodes if group else None,
+        by_recording=adapter.by_recording,
     )
     arrays = {f"{step}.{caps.index(cap)}": value for (step, cap), value in adapter.stored.items()}
     arrays |= {f"{CHECK}.{step}": value for step, value in adapter.checks.items()}
@@ -59,7 +61,7 @@ def from_arrays(
     if record.electrodes is not None:
         group = GroupCovariance(record.electrodes, arrays[f"{GROUP}.departure"])
     builder = MatrixBuilder(recipe, record.target, record.training_caps, group)
-    adapter = FittedAdapter(builder, backbone)
+    adapter = FittedAdapter(builder, backbone, by_recording=record.by_recording)
     for name, value in arrays.items():
         step, which = name.split(".")
         if step == CHECK:

@@ -48,14 +48,22 @@ class Transport:
         error = matrix @ self.error
         return replace(self, matrix=matrix @ self.matrix, error=_power(error @ error.T, 0.5))
 
-    def sample(self, windows: np.ndarray, seed: int) -> np.ndarray:
-        """Return what the target might have recorded. Other windows, reversed in time, give z."""
-        white = self.whitening @ (windows - windows.mean(2, keepdims=True))
-        size = self.error.shape[1]
-        shifts = range(1, size // len(self.whitening) + 2)
-        unseen = np.concatenate([np.roll(white, shift, 0)[..., ::-1] for shift in shifts], 1)
+    def whitened(self, windows: np.ndarray) -> np.ndarray:
+        """Return uncorrelated signals (windows, differences, times) that can serve as z."""
+        return (self.whitening @ (windows - windows.mean(2, keepdims=True)))[..., ::-1]
+
+    def sample(self, windows: np.ndarray, donors: np.ndarray, seed: int) -> np.ndarray:
+        """Return what the target might have recorded.
+
+        z is mixed from the `whitened` windows `donors`. They must not depend on these windows'
+        class, or it would show at electrodes that cannot see it.
+        """
         # The one generator of NumPy whose stream is guaranteed never to change.
-        mixing = np.linalg.qr(np.random.RandomState(seed).normal(size=(unseen.shape[1], size)))[0]
+        random, size = np.random.RandomState(seed), self.error.shape[1]
+        count = size // donors.shape[1] + 1
+        chosen = random.randint(len(donors), size=(len(windows), 1)) + np.arange(count)
+        unseen = donors[chosen % len(donors)].reshape(len(windows), -1, donors.shape[2])
+        mixing = np.linalg.qr(random.normal(size=(unseen.shape[1], size)))[0]
         return (self.matrix @ windows + self.error @ mixing.T @ unseen).astype(np.float32)
 
 

@@ -35,6 +35,7 @@ class ModelDescription(TypedDict):
     targets: list[str]
     balanced_accuracy: float | None
     expected_accuracy: float | None
+    above_chance: bool
     run: str
     cell: str
     weights: str
@@ -149,6 +150,7 @@ def _describe(run: Run, model: "TrainedModel", cap: Cap, readout: "Readout") -> 
         "targets": list(config.target.names),
         "balanced_accuracy": card.balanced_accuracy,
         "expected_accuracy": readout.accuracy.value if readout.accuracy else None,
+        "above_chance": model.is_above_chance(readout),
         "run": run.id,
         "cell": run.spec.cell,
         "weights": card.weights,

@@ -8,7 +8,8 @@ from eegadapt_cli.analysis.run_rows import RunRow, run_row
 from eegadapt_cli.datasets.record import Dataset
 from eegadapt_cli.datasets.registry import DATASETS
 from eegadapt_cli.errors import UsageError
-from eegadapt_cli.model.calibration import tell_recentring_erases
+from eegadapt_cli.evaluation.class_shares import is_uneven
+from eegadapt_cli.model.calibration import tell_recentring_erases, tell_skewed
 from eegadapt_cli.names import expand, resolve
 from eegadapt_cli.store.datasets import load_dataset, prepared
 from eegadapt_cli.store.preparing import ensure_dataset
@@ -131,3 +132,10 @@ def _check(planned: list[Run], datasets: dict[str, Dataset]) -> None:
     for name in {spec.dataset for spec in specs if spec.recipe.recentres}:
         if datasets[name].labels_per_subject:
             tell_recentring_erases(name)
+        elif datasets[name].evens_out:
+            tell_skewed(name, sorted(datasets[name].skewed_subjects))
+        elif not datasets[name].paper and is_uneven(datasets[name].recordings):
+            raise UsageError(
+                f"The class shares of {name} differ between people or recordings, which distorts "
+                f"re-centering. Run its `eegadapt prepare {name}` command again to make up for it."
+            )

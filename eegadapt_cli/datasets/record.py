@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
+from eegadapt_cli.evaluation.class_shares import is_uneven, skewed_subjects
 from eegadapt_cli.evaluation.splitters import (
     GivenSplit,
     Part,
@@ -53,6 +54,7 @@ class Dataset(Frozen):
     batch_size: int = 32
     notes: tuple[str, ...] = ()
     same_person: tuple[tuple[str, str], ...] = ()  # subjects that share a recording
+    evened: bool = False  # its class shares are uneven, and re-centering makes up for that
 
     def content_id(self) -> str:
         """Hash the windows, their targets and subjects, and a split only if it was given."""
@@ -62,9 +64,18 @@ class Dataset(Frozen):
         ]
         # A recording's key leaves out the settings that equal the defaults, so they are named here.
         settings = self.preprocessing.model_dump(include={"window", "band", "notch"})
-        return digest(
-            self.classes, content, settings, self.simulated, self.batch_size, self.same_person
-        )
+        parts = (self.classes, content, settings, self.simulated, self.batch_size, self.same_person)
+        return digest(*parts, "evened") if self.evened else digest(*parts)
+
+    @property
+    def evens_out(self) -> bool:
+        """Whether re-centering minds class shares. The paper's, and 0.1.0's, take plain means."""
+        return self.evened or not (self.paper or is_uneven(self.recordings))
+
+    @property
+    def skewed_subjects(self) -> set[str]:
+        """Those whose own mean would erase their class."""
+        return set(map(str, skewed_subjects(self.recordings)))
 
     @property
     def subject_classes(self) -> dict[str, set[int]]:

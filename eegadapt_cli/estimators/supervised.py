@@ -24,7 +24,7 @@ from eegadapt_cli.evaluation.accuracy import Accuracy
 from eegadapt_cli.evaluation.predictions import confusions, prediction_table
 from eegadapt_cli.evaluation.splitters import Split, validation_rows
 from eegadapt_cli.hardware import computing, device_named
-from eegadapt_cli.model.calibration import tell_recentring_erases
+from eegadapt_cli.model.calibration import tell_recentring_erases, tell_skewed
 from eegadapt_cli.model.card import ModelCard, licence_terms
 from eegadapt_cli.model.code_version import code_version
 from eegadapt_cli.model.config import tell_crop
@@ -126,6 +126,7 @@ class _Supervised(ModelEstimator):
         tell_crop(config.model, windows.n_times, "X")
         if config.recipe.recentres and data.model_config.labels_per_subject:
             tell_recentring_erases("X")
+        tell_skewed("X", sorted(map(str, data.skewed)))
         source = WeightSource.parse(config.model, self.weights)
         pretrained = load_pretrained(config.model, source)
         seed = self._seed()
@@ -169,7 +170,11 @@ class _Supervised(ModelEstimator):
 
     def _values(self, X: Any, groups: ArrayLike | None, calibration: Any) -> np.ndarray:
         windows, unlabelled, rows = self._new_windows(X, groups, calibration)
-        return self.model_.values(self.model_.routed(windows, unlabelled, checked=False))[0][rows]
+        routed = self.model_.routed(windows, unlabelled, checked=False)
+        for readout in dict.fromkeys(routed.readouts):
+            if readout.carried:
+                self.model_.check(readout, force=True)
+        return self.model_.values(routed)[0][rows]
 
 
 def _accuracies(data: TrainingData, fit: Fit) -> tuple[Accuracy | None, ...]:
@@ -177,7 +182,10 @@ def _accuracies(data: TrainingData, fit: Fit) -> tuple[Accuracy | None, ...]:
     if data.windows.classes is None or len(data.model_config.caps) > 1 or not len(data.split.val):
         return ()
     table = prediction_table(data.windows.table.iloc[data.split.val], data.task, fit.val_values)
-    return (Accuracy.of(confusions(table).values()),)
+    trained = set(data.windows.table["subject"].iloc[data.split.train])
+    return (
+        Accuracy.of(confusions(table).values(), new_people=trained.isdisjoint(table["subject"])),
+    )
 
 
 def _vector(y: ArrayLike | None) -> np.ndarray:

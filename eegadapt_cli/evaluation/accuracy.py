@@ -19,13 +19,14 @@ class Accuracy(Frozen):
     standard_error: float
     above_chance: bool  # by a one-sided test at `LEVEL`
     subjects: int
+    new_people: bool = True  # False: other windows of the people that it was trained on
 
     @classmethod
-    def of(cls, confusions: Iterable[Confusion]) -> Self | None:
+    def of(cls, confusions: Iterable[Confusion], *, new_people: bool = True) -> Self | None:
         """Sum up a confusion matrix per person. None unless they have every class.
 
         The standard error is that of a ratio over clusters (Cochran, 1977, chapter 9), the people.
-        The test must hold over windows too, and with one person per class it is over those alone.
+        The test must hold over windows too. For one person with all classes it is over those alone.
         """
         from scipy.special import ndtri, stdtrit
 
@@ -39,7 +40,9 @@ class Accuracy(Frozen):
         shares = (hits - recalls * sizes) / totals * np.sqrt(people / np.maximum(people - 1, 1))
         over_people = float(np.linalg.norm(shares.mean(1)))
         over_windows = np.sqrt(chance * (1 - chance) * (1 / totals).sum()) / n_classes
-        freedom = len(counts) - (n_classes if people.sum() == len(counts) else 1)
+        one_class_each = people.sum() == len(counts)
+        freedom = len(counts) - (n_classes if one_class_each else 1)
+        testable = not one_class_each or people.min() > 1  # else a class and a person are one thing
         margin = max(
             ndtri(1 - LEVEL) * over_windows, stdtrit(max(freedom, 1), 1 - LEVEL) * over_people
         )
@@ -47,12 +50,15 @@ class Accuracy(Frozen):
             value=recalls.mean(),
             chance=chance,
             standard_error=max(over_people, over_windows),
-            above_chance=bool(recalls.mean() - chance > margin),
+            above_chance=bool(testable and recalls.mean() - chance > margin),
             subjects=len(counts),
+            new_people=new_people,
         )
 
     def __str__(self) -> str:
         people = "1 held-out person" if self.subjects == 1 else f"{self.subjects} held-out people"
+        if not self.new_people:
+            people = "held-out windows, not on new people"
         return (
             f"{self.value:.1%} (standard error {self.standard_error:.1%}, on {people}; "
             f"chance is {self.chance:.1%})"

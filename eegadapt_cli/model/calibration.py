@@ -2,7 +2,7 @@
 
 from eegadapt_cli.adapters.registry import Recipe
 from eegadapt_cli.adapters.sites import overlap
-from eegadapt_cli.errors import UsageError
+from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.evaluation.task import Classification
 from eegadapt_cli.model.config import ModelConfig
 from eegadapt_cli.progress import notice
@@ -47,3 +47,12 @@ def tell_recentring_erases(name: str) -> None:
         f"Each person in {name} has one label. Re-centering removes the differences in "
         "covariance between people, and with them any that tell the classes apart."
     )
+
+
+def tell_skewed(name: str, people: list[str]) -> None:
+    """Say who in the data called `name` is not re-centred on their own windows."""
+    if people:
+        notice(
+            f"Re-centering would erase the class of these people in {name}, who have mostly one: "
+            f"{listed(people)}. They are tested with the group's mean instead, and not trained on."
+        )

@@ -8,6 +8,7 @@ import numpy as np
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.evaluation.accuracy import Accuracy
 from eegadapt_cli.identity import Frozen
+from eegadapt_cli.montage.cap import Cap
 
 ONTO = "onto"
 
@@ -26,19 +27,22 @@ class CarriedHead:
 
     accuracy: Accuracy | None
     arrays: dict[str, np.ndarray]
+    foreign: Cap | None = None
 
 
 class CarriedRecord(Frozen):
     """Describes the arrays `KEY.NAME` of several heads, by their routes' keys."""
 
-    accuracies: dict[str, Accuracy | None]
+    heads: dict[str, tuple[Accuracy | None, Cap | None]]
 
 
 def heads_to_arrays(
     heads: Mapping[str, CarriedHead],
 ) -> tuple[CarriedRecord, dict[str, np.ndarray]]:
     """Return what `heads_from_arrays` takes."""
-    record = CarriedRecord(accuracies={key: head.accuracy for key, head in heads.items()})
+    record = CarriedRecord(
+        heads={key: (head.accuracy, head.foreign) for key, head in heads.items()}
+    )
     return record, {
         f"{key}.{name}": value for key, head in heads.items() for name, value in head.arrays.items()
     }
@@ -47,7 +51,7 @@ def heads_to_arrays(
 def heads_from_arrays(
     record: CarriedRecord, arrays: Mapping[str, np.ndarray]
 ) -> dict[str, CarriedHead]:
-    heads = {key: CarriedHead(accuracy, {}) for key, accuracy in record.accuracies.items()}
+    heads = {key: CarriedHead(accuracy, {}, cap) for key, (accuracy, cap) in record.heads.items()}
     for name, value in arrays.items():
         key, _, rest = name.partition(".")
         heads[key].arrays[rest] = value

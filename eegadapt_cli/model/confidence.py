@@ -50,25 +50,39 @@ def _distances(pooled: Tensor, centre: Tensor, scale: Tensor) -> Tensor:
 
 
 def temperature_scaling(outputs: Tensor, classes: np.ndarray, weights: np.ndarray) -> State:
-    """Return the `sharpness` that minimises the cross-entropy of held-out logits.
+    """Return the `sharpness` that calibrates held-out logits (Guo et al., 2017)."""
+    if not outputs.isfinite().all():
+        return {}
+    sharpness, _ = platt_scaling(outputs, classes, weights, shift=False)
+    return {"sharpness": torch.tensor(sharpness)}
 
-    This is temperature scaling (Guo et al., 2017). As in Platt (1999), n windows that are all right
-    justify no more than a probability of (n + 1) / (n + 2).
+
+def platt_scaling(
+    outputs: Tensor, classes: np.ndarray, weights: np.ndarray, *, shift: bool = True
+) -> tuple[float, Tensor]:
+    """Return the factor, and the offset of each class, that minimise the cross-entropy of logits.
+
+    As in Platt (1999), n windows that are all right justify no more than a probability of
+    (n + 1) / (n + 2).
     """
-    from scipy.optimize import brentq
-    from scipy.special import softmax
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
 
     logits = outputs.double().cpu().numpy()
-    logits = logits - logits.mean(1, keepdims=True)
-    spread = np.sqrt(np.square(logits).mean())
-    if not 0 < spread < np.inf:
-        return {}
-    n_rows, n_classes = logits.shape
+    level = logits.mean(0) if shift else np.zeros(logits.shape[1])
+    logits = logits - level
+    logits -= logits.mean(1, keepdims=True)
+    spread = np.sqrt(np.square(logits).mean()) or 1.0
+    logits, (n_rows, n_classes) = logits / spread, logits.shape
     targets = (n_rows * np.eye(n_classes)[classes] + 1) / (n_rows + n_classes)
+    shares = weights[:, None] / weights.sum()
 
-    def slope(factor: float) -> float:
-        return weights @ ((softmax(factor * logits, 1) - targets) * logits).sum(1)
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = log_softmax(point[0] * logits + point[1:], 1)
+        slopes = shares * (np.exp(logs) - targets)
+        return -(shares * targets * logs).sum(), np.r_[(slopes * logits).sum(), slopes.sum(0)]
 
-    low, high = (bound / spread for bound in SPREADS)
-    factor = low if slope(low) >= 0 else high if slope(high) <= 0 else brentq(slope, low, high)
-    return {"sharpness": torch.tensor(float(factor))}
+    bounds = [SPREADS, *[(None, None) if shift else (0, 0)] * n_classes]
+    start, tight = np.r_[1.0, np.zeros(n_classes)], {"ftol": 0, "gtol": 1e-10}
+    best = minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B", options=tight).x
+    return float(best[0] / spread), torch.tensor(best[1:] - best[0] / spread * level)

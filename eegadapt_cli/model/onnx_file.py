@@ -63,12 +63,11 @@ def write_onnx(
     network = _Exported(model, readout, matrix).eval()
     generator = torch.Generator().manual_seed(0)
     inputs = {"windows": 2e-5 * torch.randn(3, *shape, generator=generator)}
-    channels = torch.export.Dim.STATIC if matrix is not None else torch.export.Dim("channels")
-    axes = {"windows": {0: torch.export.Dim("batch"), 1: channels}}
+    axes = {"windows": {0: torch.export.Dim("batch")}}  # the head holds for one cap alone
     if matrix is None:
         n_targets = len(model.config.target.channels)
         inputs["matrix"] = torch.randn(n_targets, shape[0], generator=generator) / shape[0] ** 0.5
-        axes["matrix"] = {1: channels}
+        axes["matrix"] = {}
     with _quiet_exporter():
         try:
             program = torch.onnx.export(

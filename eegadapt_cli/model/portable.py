@@ -14,7 +14,7 @@ from eegadapt_cli.adapters.referencing import can_average
 from eegadapt_cli.adapters.sites import by_name
 from eegadapt_cli.backbones.checkpoints import State
 from eegadapt_cli.backbones.description import Tuning
-from eegadapt_cli.errors import EegadaptError, error_context
+from eegadapt_cli.errors import EegadaptError, UsageError, error_context
 from eegadapt_cli.evaluation.accuracy import Accuracy
 from eegadapt_cli.evaluation.task import Regression, Task
 from eegadapt_cli.grouping import grouped
@@ -125,6 +125,8 @@ class PortableModel(Model):
         """Refuse a head whose accuracy is unknown or not above chance, and tell what is in use."""
         route, accuracy = readout.route, readout.accuracy
         if isinstance(self.task, Regression):
+            if readout.carried:
+                notice(f"Using a head fitted for {route}. Its error there has not been measured.")
             return
         if accuracy is None:
             problem = f"The model's accuracy on {route} has not been measured."
@@ -173,16 +175,21 @@ class PortableModel(Model):
         if self.adapter.recipe.recentres:
             recordings, unlabelled = with_shared_faults(recordings, unlabelled)
         routes = [self._route(each) for each in recordings]
-        calibrations = grouped(unlabelled, lambda each: self._route(each).key)
+        calibrations = [(self._route(each), each) for each in unlabelled]
         found = {}
-        for key, indices in grouped(range(len(routes)), lambda at: routes[at].key).items():
+        for indices in grouped(range(len(routes)), lambda at: routes[at].key).values():
             with error_context(recordings[indices[0]].name):
                 readout = self.readout(routes[indices[0]], force=force)
                 if checked:
                     self.check(readout, force=force)
             own = windows.with_recordings(readout.reads(recordings[at]) for at in indices)
-            theirs = windows.with_recordings(map(readout.reads, calibrations.get(key, ())))
-            matrices = self.matrices(own, theirs if theirs.recordings else None)
+            theirs = [readout.reads(r) for route, r in calibrations if readout.route.serves(route)]
+            if calibrations and not theirs and self.adapter.recipe.recentres:
+                raise UsageError(
+                    f"No calibration file has the electrodes of {own.recordings[0].name}. "
+                    "Calibrate with that cap, or give --channels that all the files have."
+                )
+            matrices = self.matrices(own, windows.with_recordings(theirs) if theirs else None)
             for at, recording, matrix in zip(indices, own.recordings, matrices, strict=True):
                 found[at] = (recording, matrix, readout)
         read, every, readouts = zip(*(found[at] for at in range(len(routes))), strict=True)
@@ -190,7 +197,13 @@ class PortableModel(Model):
 
     def _route(self, recording: RecordingWindows) -> Route:
         with error_context(recording.name):
-            return find_route(recording.cap, self.config.caps, self.adapter)
+            route = find_route(recording.cap, self.config.caps, self.adapter)
+        # A model file cannot fit a head for this digitisation of a net, but may hold another's.
+        for key, head in self.carried.items() if self.carry is None else ():
+            held = replace(route, cap=head.foreign or route.cap)
+            if held.key == key and held.serves(route):
+                return held
+        return route
 
     @torch.no_grad()
     def values(self, routed: Routed) -> tuple[np.ndarray, list[bool | None]]:
@@ -232,6 +245,8 @@ def _tell(readout: Readout) -> None:
     if readout.carried:
         simulated = " That cap was simulated from the training cap." if route.foreign else ""
         notice(f"Using a head fitted for {route}. It scores {accuracy}.{simulated}")
+    elif not accuracy.new_people:
+        notice(f"The model scores {accuracy}.")
     elif not accuracy.above_chance:
         notice(f"The model scores {accuracy}. That is too few people to be sure of it.")
     if not (route.foreign or can_average(route.cap)):

@@ -8,12 +8,13 @@ import numpy as np
 from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.adapters.referencing import wiring
 from eegadapt_cli.adapters.remapping import check_same_net, nearest
-from eegadapt_cli.adapters.sites import is_located, matches
+from eegadapt_cli.adapters.sites import is_located, matches, overlap
 from eegadapt_cli.adapters.targets import GIVE_POSITIONS
 from eegadapt_cli.cache.rows import Computed
 from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.identity import digest
 from eegadapt_cli.montage.cap import Cap, Channel
+from eegadapt_cli.montage.standard import standard_cap
 from eegadapt_cli.windows import RecordingWindows
 
 MOST = 0.75  # with this share of either cap in common, the shared electrodes alone are used
@@ -39,7 +40,14 @@ class Route:
 
     @property
     def key(self) -> str:
-        return digest([[_site(c) for c in cap.channels] for cap in (self.home, self.cap)])
+        return digest(
+            [[_site(c) for c in cap.channels] for cap in (self.home, self.cap)], self.foreign
+        )
+
+    def serves(self, other: "Route") -> bool:
+        """Tell whether another route is this one, or another digitisation of its foreign cap."""
+        alike = self.foreign and other.foreign and overlap(self.cap, other.cap) == 1
+        return self.home == other.home and (alike or self.key == other.key)
 
     def __str__(self) -> str:
         if self.as_trained:
@@ -55,6 +63,13 @@ def _site(channel: Channel) -> object:
     return channel.name if channel.standard else (channel.name, channel.position)
 
 
+def _on_template(channel: Channel) -> Channel:
+    """Put a 10-05 site at its usual place, so that one head serves every digitisation."""
+    if channel.pair:
+        return channel.model_copy(update={"pair": tuple(map(_on_template, channel.pair))})
+    return standard_cap([channel.name]).channels[0] if channel.standard else channel
+
+
 def find_route(cap: Cap, homes: tuple[Cap, ...], adapter: FittedAdapter) -> Route:
     """Return the route of a recording with this cap."""
     index = nearest(cap, adapter.builder.training_caps)
@@ -66,7 +81,7 @@ def find_route(cap: Cap, homes: tuple[Cap, ...], adapter: FittedAdapter) -> Rout
     located = cap.select(c.name for c in cap.channels if is_located(c))
     few = len(shared) < MOST * min(len(cap.channels), len(home.channels))
     if few and all(map(is_located, home.channels)) and len(wiring(located)[0].channels) > 1:
-        return Route(home, located, foreign=True)
+        return Route(home, Cap(channels=tuple(map(_on_template, located.channels))), foreign=True)
     if not shared:
         raise UsageError(
             f"It has none of the training electrodes, {listed(home.names)}, and they cannot be "

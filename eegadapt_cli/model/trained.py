@@ -24,7 +24,7 @@ from eegadapt_cli.model.inputs import Reader, as_list
 from eegadapt_cli.model.model_file import ModelFile, check_file_name, write_model_file
 from eegadapt_cli.model.network import strip_prefix
 from eegadapt_cli.model.portable import Carry, PortableModel, Readout, Routed
-from eegadapt_cli.model.routing import Route, electrodes_read, find_route
+from eegadapt_cli.model.routing import electrodes_read, find_route
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.progress import notice, track
 from eegadapt_cli.windows import Windows
@@ -217,7 +217,9 @@ class TrainedModel(PortableModel):
             self.keep(Reader().windows(like, config.preprocessing, config.sfreq).caps[0])
         self._fit_spares(spares)
         weights = {name: value.cpu().numpy() for name, value in self.weights().items()}
-        example = self.example_features.numpy()
+        was_training = self.training
+        example = self.eval().example_features.numpy()
+        self.train(was_training)
         write_model_file(
             Path(path),
             self.config,
@@ -236,10 +238,11 @@ class TrainedModel(PortableModel):
         self.adapter.store(readout.reads(recording).cap)
         return readout
 
-    def readout(self, route: Route, *, force: bool = False) -> Readout:
-        if any(parameter.requires_grad for parameter in self.parameters()):
-            self._forget_if_changed()
-        return super().readout(route, force=force)
+    def routed(
+        self, windows: Windows, calibration: Windows | None = None, **options: bool
+    ) -> Routed:
+        self._forget_if_changed()
+        return super().routed(windows, calibration, **options)
 
     def _fit_spares(self, spares: bool) -> None:
         """Fit what a file needs for its training caps, and with `spares` to lose an electrode."""
@@ -255,7 +258,7 @@ class TrainedModel(PortableModel):
         with track("Fitting spare heads", len(homes) + len(reduced)) as advance:
             for cap in (*homes, *reduced):
                 try:
-                    self.is_above_chance(self.keep(cap))
+                    self.is_above_chance(self.keep(cap))  # which may take one more head
                 except CannotCarry as error:
                     problem = error
                 advance(1)
@@ -264,20 +267,14 @@ class TrainedModel(PortableModel):
 
     def _forget_if_changed(self) -> None:
         """Drop all that was measured, if the weights have been trained on since."""
-        del self.example_features
-        was_training = self.training
-        now = self.eval()._fingerprint()
-        self.train(was_training)
-        if not torch.allclose(now, self._as_tested, rtol=1e-4, atol=1e-5):
+        if not torch.equal(self._fingerprint(), self._as_tested):
             self.card, self.carry, self.carried = self.card.unmeasured(), None, {}
+            self.__dict__.pop("example_features", None)
 
-    @torch.no_grad()
     def _fingerprint(self) -> Tensor:
-        """Return numbers that any further training changes."""
-        outputs = self.head(self.example_features.to(self.anchor)).flatten()
-        if self.delta is not None:
-            outputs = torch.cat([outputs, self.delta.flatten()])
-        return outputs.float().cpu()
+        """Return a sample of every tensor, which any further training changes."""
+        flat = (value.flatten() for value in self.weights().values())
+        return torch.cat([each[:: len(each) // 256 + 1].float() for each in flat]).cpu()
 
     def _aligned(
         self, X: Any, calibration: Any, described: dict[str, Any]

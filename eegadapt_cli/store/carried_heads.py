@@ -40,7 +40,11 @@ class CachedCarry:
         if entry := cache.get(key):
             stored = entry.attrs["accuracy"]
             arrays = safetensors.numpy.load(entry.read().tobytes())
-            return CarriedHead(stored and Accuracy.model_validate(stored), arrays)
+            return CarriedHead(
+                stored and Accuracy.model_validate(stored),
+                arrays,
+                route.cap if route.foreign else None,
+            )
         with track(f"Fitting a head for {route}"):
             head = carrying.carry(self._data, model, route)
         content = np.frombuffer(safetensors.numpy.save(head.arrays), np.uint8)

@@ -11,6 +11,7 @@ from eegadapt_cli.datasets import registry, screening
 from eegadapt_cli.datasets.copies import without_copies
 from eegadapt_cli.datasets.record import Dataset, Recording
 from eegadapt_cli.errors import EegadaptError, UsageError, listed
+from eegadapt_cli.evaluation.class_shares import is_uneven
 from eegadapt_cli.io.limits import MAX_CLASSES, MAX_RECORDINGS
 from eegadapt_cli.io.source import Listing, Source
 from eegadapt_cli.io.splits import given_split
@@ -225,4 +226,5 @@ def _assemble(
         batch_size=listing.batch_size,
         notes=tuple(notes),
         same_person=same_person,
+        evened=not listing.paper and is_uneven(recordings),
     )

@@ -14,6 +14,7 @@ def training_data(
     """Return what a run learns from. Windows that are not given come from the cache."""
     windows = windows or dataset_windows(workspace, dataset, spec.sfreq)
     split = dataset.splitter(spec.folds).rows(windows.table, spec.fold or 0)
+    even_out = spec.recipe.recentres and dataset.evens_out
     return TrainingData(
-        spec, windows, split, dataset.preprocessing, dataset.batch_size, workspace.cache
+        spec, windows, split, dataset.preprocessing, dataset.batch_size, workspace.cache, even_out
     )

@@ -38,7 +38,8 @@ def copy_run(stored: Runs, original: Run, twin: Run) -> Run:
         theirs = read_adapter(stored, original)
         builder = replace(theirs.builder, recipe=twin.spec.recipe, group=None)
         caps = [*(cap for _, cap in theirs.stored), *builder.training_caps]
-        files[ADAPTER] = adapter_bytes(FittedAdapter.storing(builder, theirs.backbone, caps))
+        own = FittedAdapter.storing(builder, theirs.backbone, caps)
+        files[ADAPTER] = adapter_bytes(replace(own, by_recording=theirs.by_recording))
     return stored.save(twin.model_copy(update={"result": original.result}), files)
 
 

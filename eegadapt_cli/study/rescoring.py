@@ -84,6 +84,10 @@ def _scored(
         raise _Unscorable(
             f"The recordings of that earlier version of {tested.name} have changed or gone."
         ) from error
+    if runs[0].spec.recipe.recentres and not tested.paper:
+        windows = _without_skewed(
+            windows, on or load_dataset(stored.workspace, tested.name, tested.id)
+        )
     if keep:
         windows = _restricted(windows, keep)
     model = load_run(stored, runs[0]).to(device_named(device))
@@ -92,6 +96,8 @@ def _scored(
         routed = model.routed(windows, checked=False)
     except CannotCarry as error:
         raise _Unscorable(str(error)) from error
+    if len(runs) > 1 and any(readout.carried for readout in routed.readouts):
+        notice("On another cap, the seeds of a frozen encoder share one head, and so one score.")
     batches = []
     for index, features in model.features(routed.windows, routed.matrices):
         if (readout := routed.readouts[index]).carried:
@@ -107,6 +113,17 @@ def _scored(
             run.model_copy(update={"result": run.result.model_copy(update={"test": test})})
         )
     return scored
+
+
+def _without_skewed(windows: Windows, dataset: Dataset) -> Windows:
+    """Leave out those whom `predict` cannot re-centre, as their recordings span no conditions."""
+    left = sorted({str(each.subject) for each in windows.recordings} & dataset.skewed_subjects)
+    kept = [each for each in windows.recordings if each.subject not in left]
+    if len({target for each in kept for target in each.targets or ()}) < len(dataset.classes):
+        raise _Unscorable("The test people have mostly one class each, which re-centering erases.")
+    if left:
+        notice(f"Not scored, as re-centering would erase their class: {listed(left)}.")
+    return windows.with_recordings(kept)
 
 
 def _test_set(stored: Runs, run: Run, on: Dataset | None) -> Dataset:

@@ -1,5 +1,6 @@
 """Carrying a model to another cap: its training windows pass through it, and a head is fitted."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -14,9 +15,10 @@ from eegadapt_cli.adapters.transport import Transport
 from eegadapt_cli.cache.rows import Computed, memory_budget
 from eegadapt_cli.evaluation.accuracy import Accuracy
 from eegadapt_cli.evaluation.predictions import confusions, prediction_table
+from eegadapt_cli.evaluation.splitters import subject_classes
 from eegadapt_cli.evaluation.task import Classification
 from eegadapt_cli.model.carried import ONTO, CannotCarry, CarriedHead
-from eegadapt_cli.model.confidence import feature_range, temperature_scaling
+from eegadapt_cli.model.confidence import feature_range
 from eegadapt_cli.model.model import Model
 from eegadapt_cli.model.network import add_prefix, pooled
 from eegadapt_cli.model.routing import Route, moved, on_route
@@ -29,6 +31,8 @@ VERSION = 1  # of cached heads; raise it with any change to their numbers
 MOST_WINDOWS = 5000  # fewer if their features pass the memory budget, but at least
 FEWEST_WINDOWS = 1000
 BLOCKS = 5  # of time, held out in turn where all windows are one person's
+DONORS = 128  # windows of all people and classes, from which a foreign cap's noise is mixed
+GROUPS = 20  # the most groups of people that are left out in turn
 TRAIN, VAL, TEST = range(3)
 
 
@@ -36,38 +40,40 @@ TRAIN, VAL, TEST = range(3)
 def carry(data: TrainingData, model: Model, route: Route) -> CarriedHead:
     """Fit a linear head on the training and validation people, as this route sees them.
 
-    The penalty and the calibration come from leaving out one of them at a time. The accuracy comes
+    The penalty and the calibration come from leaving out some of them at a time. The accuracy comes
     from that and from the test people, who shape nothing. Someone whose labels trained the encoder
     or the matrix cannot be left out.
     """
     part = np.full(len(data.windows), -1)
     for index, own in enumerate(data.split):
         part[own] = index
-    rows = _sample(data, part, _usable(data.windows, route), model.example_features.numel())
+    rows = _sample(
+        data, part, _usable(data.windows, route) & ~data.skewed_rows, model.example_features.numel()
+    )
     fit, test = (np.flatnonzero(mask) for mask in (part[rows] < TEST, part[rows] == TEST))
     held = np.flatnonzero(data.config.shares_work | (part[rows[fit]] == VAL))
-    if any(_lacks_targets(data, own) for own in (rows[fit], rows[fit][held])):
+    groups = [held[own] for own in _groups(data, rows[fit][held])]
+    if _lacks_targets(data, rows[fit][held]) or len(groups[0]) == len(fit):
         raise CannotCarry(
             "Too few of the training recordings have these electrodes. Record with the training "
             "cap, or train on recordings that have them."
         )
     windows, arrays = _through(_taken(data.windows, rows), route, fit)
     features = _features(model, windows, np.concatenate([fit, test]))
-    groups = [held[own] for own in _groups(data, rows[fit][held])]
     head = fit_head(data, rows[fit], features[: len(fit)], groups)
     confidence, accuracy = feature_range(pooled(data.config.model, features[: len(fit)])), None
     if isinstance(data.task, Classification):
         left_out = rows[fit][np.concatenate(groups)]
-        truth, weights = data.targets[left_out], data.weights[left_out]
-        confidence |= temperature_scaling(head.held_out, truth, weights)
+        head = head.calibrated(data.targets[left_out], data.weights[left_out])
         tested = features[len(fit) :].flatten(1) @ head.weight.float().T + head.bias
         outputs = torch.cat([head.held_out, tested]).numpy()
         table = data.windows.table.iloc[np.concatenate([left_out, rows[test]])]
-        accuracy = Accuracy.of(confusions(prediction_table(table, data.task, outputs)).values())
+        counts = confusions(prediction_table(table, data.task, outputs)).values()
+        accuracy = Accuracy.of(counts, new_people=_several_people(data))
     state = {"head.1.weight": head.weight, "head.1.bias": head.bias}
     state |= add_prefix("confidence", confidence)
     arrays |= {name: value.float().contiguous().numpy() for name, value in state.items()}
-    return CarriedHead(accuracy, arrays)
+    return CarriedHead(accuracy, arrays, route.cap if route.foreign else None)
 
 
 def _usable(windows: Windows, route: Route) -> np.ndarray:
@@ -136,8 +142,13 @@ def _through(
     group = learn(windows, fit)
     onto = Transport.between(route.cap, route.home, group).matrix
     trips = {cap: Transport.between(cap, route.cap, group).then(onto) for cap in windows.caps}
+    caps = [windows.recordings[index].cap for index in windows.recording_index[fit]]
+    [(usual, _)] = Counter(caps).most_common(1)
+    alike = fit[[cap == usual for cap in caps]]
+    given = _taken(windows, alike[:: -(-len(alike) // DONORS)]).recordings
+    donors = trips[usual].whitened(np.concatenate([b for r in given for b in r.data.blocks()]))
     recordings = (
-        moved(each, route.home, partial(trips[each.cap].sample, seed=index))
+        moved(each, route.home, partial(trips[each.cap].sample, donors=donors, seed=index))
         for index, each in enumerate(windows.recordings)
     )
     return windows.with_recordings(recordings), {ONTO: onto.astype(np.float32)}
@@ -155,11 +166,27 @@ def _features(model: Model, windows: Windows, order: np.ndarray) -> Tensor:
     return features
 
 
+def _several_people(data: TrainingData) -> bool:
+    return len({each.subject for each in data.windows.recordings}) > 1
+
+
 def _groups(data: TrainingData, rows: np.ndarray) -> list[np.ndarray]:
-    """Return the places in `rows` of each person, or of each block of time if there is only one."""
-    subjects = data.windows.table["subject"].to_numpy(str)
-    if len(set(subjects)) > 1:
-        return [np.flatnonzero(subjects[rows] == name) for name in np.unique(subjects[rows])]
+    """Return the places in `rows` of each group of people, or of each block of one person's time.
+
+    Where each person has one class, every group has all classes. Otherwise leaving someone out
+    would shift the intercept against their class.
+    """
+    if _several_people(data):
+        table = data.windows.table.iloc[rows]
+        classes = {name: sorted(own) for name, own in subject_classes(table).items()}
+        people, count = sorted(classes, key=lambda name: (classes[name], name)), GROUPS
+        if all(len(own) == 1 for own in classes.values()):
+            count = int(np.clip(min(Counter(map(tuple, classes.values())).values()), 2, GROUPS))
+        subjects = table["subject"]
+        return [
+            np.flatnonzero(subjects.isin(people[at::count]))
+            for at in range(min(count, len(people)))
+        ]
     kinds = data.targets[rows] if isinstance(data.task, Classification) else np.zeros(len(rows))
     block = np.zeros(len(rows), int)
     for kind in np.unique(kinds):

@@ -10,6 +10,8 @@ from eegadapt_cli.adapters.adaptation import Adaptation, rounded
 from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.cache.entries import Cache
+from eegadapt_cli.errors import UsageError
+from eegadapt_cli.evaluation.class_shares import has_conditions, skewed_subjects
 from eegadapt_cli.evaluation.splitters import Split
 from eegadapt_cli.evaluation.task import Task, task_for
 from eegadapt_cli.identity import digest
@@ -20,6 +22,8 @@ from eegadapt_cli.preprocessing.config import Preprocessing
 from eegadapt_cli.training.config import DEFAULT_BATCH_SIZE, TrainingConfig
 from eegadapt_cli.training.regimes import REGIMES
 from eegadapt_cli.windows import Windows
+
+GROUP_PEOPLE = 20  # the most whose mean stands in for that of a person with one class
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,33 @@ class TrainingData:
     preprocessing: Preprocessing  # how the windows were made, to make new ones alike
     default_batch_size: int = DEFAULT_BATCH_SIZE
     cache: Path | None = None  # where to keep matrices and features, if anywhere
+    even_out: bool = True  # False: re-centre on each person's plain mean, as the paper does
+
+    def __post_init__(self) -> None:
+        # A head that was trained on them could learn who is not re-centred, and so their class.
+        train = self.split.train[~self.skewed_rows[self.split.train]]
+        if self.skewed and set(self.windows.table["target"].iloc[train]) != set(
+            self.windows.classes or ()
+        ):
+            raise UsageError(
+                f"Too few training people have all classes for {self.config.adapter}, which would "
+                "erase the class of the others. Use an adapter that does not re-centre, as kriging."
+            )
+        object.__setattr__(self, "split", self.split._replace(train=train))
+
+    @property
+    def _evens_out(self) -> bool:
+        return self.even_out and self.config.recipe.recentres and self.windows.classes is not None
+
+    @cached_property
+    def skewed(self) -> set[str | None]:
+        """Those who are re-centred on the group's mean, as their own would erase their class."""
+        return skewed_subjects(self.windows.recordings) if self._evens_out else set()
+
+    @property
+    def skewed_rows(self) -> np.ndarray:
+        flags = np.array([each.subject in self.skewed for each in self.windows.recordings])
+        return flags[self.windows.recording_index]
 
     @property
     def batch_size(self) -> int:
@@ -55,14 +86,19 @@ class TrainingData:
     @cached_property
     def adapter(self) -> FittedAdapter:
         recipe, backbone, caps = self.config.recipe, MODELS[self.config.model], self._training_caps
-        return FittedAdapter.fit(recipe, backbone, caps, self.windows, self.split.train)
+        adapter = FittedAdapter.fit(recipe, backbone, caps, self.windows, self.split.train)
+        adapter.by_recording = self._evens_out and has_conditions(self.windows.recordings)
+        return adapter
 
     @cached_property
     def adaptation(self) -> Adaptation:
-        if self.cache is None:
-            return self.adapter.adapt(self.windows)
         version = code_version(self.config.model, self.config.adapter)
-        return self.adapter.adapt(self.windows, cache=(Cache(self.cache, "matrices"), version))
+        cache = (Cache(self.cache, "matrices"), version) if self.cache else None
+        trained = [self.windows.recordings[index] for index in self._training_recordings]
+        people = list(dict.fromkeys(each.subject for each in trained))
+        some = people[:: -(-len(people) // GROUP_PEOPLE)]
+        group = [each for each in trained if each.subject in some]
+        return self.adapter.adapt(self.windows, None, cache, dict.fromkeys(self.skewed, group))
 
     @cached_property
     def model_config(self) -> ModelConfig:
@@ -103,6 +139,9 @@ class TrainingData:
         return digest([each.data.key for each in self.windows.recordings], self.target_id, parts)
 
     @property
+    def _training_recordings(self) -> np.ndarray:
+        return np.unique(self.windows.recording_index[self.split.train])
+
+    @property
     def _training_caps(self) -> list[Cap]:
-        trained = np.unique(self.windows.recording_index[self.split.train])
-        return [self.windows.recordings[index].cap for index in trained]
+        return [self.windows.recordings[index].cap for index in self._training_recordings]

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from eegadapt_cli.model.confidence import platt_scaling
+
 PENALTIES = torch.logspace(-3, 3, 13, dtype=torch.float64)  # times the mean eigenvalue
 
 
@@ -19,19 +21,18 @@ class LinearFit:
 
     def blended(self, other: "LinearFit") -> "LinearFit":
         """Return the sum of two classifiers, each scaled to the same spread of held-out logits."""
-        a, b = (
-            1
-            / (fit.held_out - fit.held_out.mean(1, keepdim=True))
-            .square()
-            .mean()
-            .sqrt()
-            .clamp(min=1e-9)
-            for fit in (self, other)
-        )
+        a, b = (1 / fit.held_out.var(0).mean().sqrt().clamp(min=1e-9) for fit in (self, other))
         return LinearFit(
             a * self.weight + b * other.weight,
             a * self.bias + b * other.bias,
             a * self.held_out + b * other.held_out,
+        )
+
+    def calibrated(self, classes: np.ndarray, weights: np.ndarray) -> "LinearFit":
+        """Return a classifier whose held-out logits are calibrated on these classes."""
+        factor, offset = platt_scaling(self.held_out, classes, weights)
+        return LinearFit(
+            factor * self.weight, factor * self.bias + offset, factor * self.held_out + offset
         )
 
 
@@ -61,20 +62,29 @@ def group_ridge(
     kept = values / (values + penalties[:, None])  # (penalties, components)
     projected = basis.T @ y
     residuals = y - basis @ (kept[..., None] * projected)
-    errors = []
-    for rows in groups:
-        own, level = basis[rows], share[rows].sqrt()
-        rest = torch.eye(len(rows), dtype=level.dtype) - level.outer(level)
-        pairs = zip(kept, residuals[:, rows], strict=True)
-        errors.append(
-            torch.stack([torch.linalg.solve(rest - own * k @ own.T, r) for k, r in pairs])
-        )
+    hat = torch.cat([share.sqrt()[:, None], basis], 1)  # H = hat diag(shrunk) hatᵀ
+    shrunk = torch.cat([torch.ones_like(kept[:, :1]), kept], 1)
+    errors = [_left_out(hat[rows], shrunk, residuals[:, rows]) for rows in groups]
     every, held = torch.cat(errors, 1), np.concatenate(groups)
     best = int(every.square().sum((1, 2)).argmin())
     dual = basis @ (projected / (values + penalties[best])[:, None])
     weight = torch.cat([dual.T @ part.double() for part in x.split(4096, 1)], 1)
     return LinearFit(
         weight, centre - weight @ mean.double(), targets[held] - every[best] / root[held]
+    )
+
+
+def _left_out(own: Tensor, shrunk: Tensor, residuals: Tensor) -> Tensor:
+    """Return (I - own diag(k) ownᵀ)⁻¹ r for each penalty's k and r, by the smaller system."""
+    pairs, identity = (
+        zip(shrunk, residuals, strict=True),
+        torch.eye(min(own.shape), dtype=own.dtype),
+    )
+    if len(own) <= own.shape[1]:
+        return torch.stack([torch.linalg.solve(identity - own * k @ own.T, r) for k, r in pairs])
+    gram = own.T @ own  # Woodbury's identity
+    return torch.stack(
+        [r + own * k @ torch.linalg.solve(identity - gram * k, own.T @ r) for k, r in pairs]
     )
 
 

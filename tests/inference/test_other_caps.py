@@ -71,6 +71,41 @@ def test_a_cap_that_cannot_see_the_classes_is_refused(six, caplog):
     assert (abs(forced["expected_accuracy"] - 0.5) < 0.15).all() and forced["p"].std() < 0.15
 
 
+@pytest.mark.parametrize("cap", ["AF3 AF4 FC1 FC2 FC5 FC6", "AF7 AF8 TP9 TP10"])
+def test_a_foreign_cap_is_not_credited_with_what_it_cannot_see(cli, tmp_path, cap):
+    cli("prepare", "lab", "--manifest", write_lab(tmp_path, SIX * 2), "--window", 2)
+    cli.train("--model tangent")
+    with pytest.raises(EegadaptError, match="not above chance"):
+        predict(cli, "tangent", recording(99, "closed", cap.split()))
+
+
+def digitised(seed, label):
+    """A numbered net at the 10-20 sites, whose positions were measured anew."""
+    raw = recording(9, label).set_montage("colin27_1020")
+    raw.rename_channels({name: f"E{at}" for at, name in enumerate(raw.ch_names, 1)})
+    for channel, shift in zip(
+        raw.info["chs"], np.random.default_rng(seed).normal(0, 1e-3, (19, 3)), strict=True
+    ):
+        channel["loc"][:3] += shift
+    return raw
+
+
+def test_another_digitisation_of_a_net_shares_its_calibration_and_model_file(six, tmp_path):
+    six.train("--model tangent --adapter riemannian")
+    calibration = [digitised(1, label) for label in ("open", "closed")]
+    eegadapt_cli.export(
+        "tangent",
+        file := tmp_path / "m.safetensors",
+        like=calibration[0],
+        spares=False,
+        workspace=six.workspace,
+    )
+    for model in ("tangent", file):
+        for label in ("open", "closed"):
+            found = predict(six, model, digitised(2, label), calibration=calibration)
+            assert set(found["label"]) == {label}
+
+
 def test_a_head_is_fitted_once_and_outlives_the_training_data(six, tmp_path, monkeypatch):
     six.train("--model tangent")
     first = predict(six, "tangent", new_person(EIGHT))
@@ -206,7 +241,7 @@ def test_a_model_that_was_trained_further_is_not_vouched_for(six, tmp_path):
     six.train("--model tangent")
     six("export", "tangent", "--out", tmp_path / "m.safetensors", "--no-spares")
     model = load_model(tmp_path / "m.safetensors")
-    model.head[1].weight.add_(0.1).requires_grad_(True)
+    model.head[1].weight.add_(0.1)
     with pytest.raises(EegadaptError, match="has not been measured"):
         model.predict(new_person())
 

@@ -5,14 +5,19 @@ import pytest
 import torch
 from scipy.special import softmax
 from scipy.stats import sem
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import LeaveOneGroupOut
 
 from eegadapt_cli.adapters.group_covariance import TYPICAL, GroupCovariance
 from eegadapt_cli.adapters.transport import Transport
 from eegadapt_cli.backbones.description import TEN_TWENTY
 from eegadapt_cli.evaluation.accuracy import Accuracy
-from eegadapt_cli.model.confidence import Confidence, feature_range, temperature_scaling
+from eegadapt_cli.model.confidence import (
+    Confidence,
+    feature_range,
+    platt_scaling,
+    temperature_scaling,
+)
 from eegadapt_cli.montage.cap import Cap, Channel
 from eegadapt_cli.montage.standard import standard_cap
 from eegadapt_cli.training.group_ridge import PENALTIES, group_ridge
@@ -101,7 +106,9 @@ def test_a_simulated_cap_has_the_covariance_of_a_real_one():
     signal = np.linalg.cholesky(joint) @ np.random.default_rng(0).normal(
         size=(50, len(joint), 2000)
     )
-    made = Transport.between(source, target, GroupCovariance()).sample(signal[:, :size], seed=0)
+    made = (way := Transport.between(source, target, GroupCovariance())).sample(
+        signal[:, :size], way.whitened(signal[:, :size]), seed=0
+    )
 
     def covariance(windows):
         return np.cov(np.hstack(list(windows - windows.mean(1, keepdims=True))))
@@ -120,3 +127,17 @@ def test_measured_electrodes_and_their_pairs_arrive_exactly():
     one, other = (np.eye(19)[source.names.index(name)] for name in ("C3", "O1"))
     np.testing.assert_allclose(way.matrix, [one, one - other], atol=1e-8)
     np.testing.assert_allclose(way.error, 0, atol=1e-6)
+
+
+def test_one_person_for_each_class_proves_nothing():
+    assert not Accuracy.of([[[50, 0], [0, 0]], [[0, 0], [0, 50]]]).above_chance
+
+
+def test_platt_scaling_equals_a_logistic_regression():
+    rng = np.random.default_rng(0)
+    classes = (rng.random(5000) < 0.1).astype(int)
+    score = 0.2 * (rng.normal(size=5000) + 1.5 * classes) + 3
+    factor, offset = platt_scaling(torch.tensor(np.c_[0 * score, score]), classes, np.ones(5000))
+    theirs = LogisticRegression(C=1e9, tol=1e-9).fit(score[:, None], classes)
+    found = (factor, float(offset[1] - offset[0]))
+    assert found == pytest.approx((theirs.coef_[0, 0], theirs.intercept_[0]), rel=0.01)
