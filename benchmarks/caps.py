@@ -28,7 +28,7 @@ from eegadapt_cli.backbones.description import TEN_TWENTY
 from eegadapt_cli.datasets.builtin.simulation import WINDOW, simulate
 from eegadapt_cli.evaluation.splitters import SubjectKFold
 
-FOLDS = 5
+FOLDS, SEEDS = 5, 3
 ADHD = "Fp1 Fp2 F3 F4 C3 C4 P3 P4 O1 O2 F7 F8 T7 T8 P7 P8 Fz Cz Pz"
 EIGHT = ["F3", "F4", "C3", "C4", "P7", "P8", "O1", "O2"]
 FULL = list(TEN_TWENTY)
@@ -96,7 +96,7 @@ def one_fold(
     new = [each for each in every if parts[each.subject] == "test"]
     with TemporaryDirectory() as workspace:
 
-        def trained(name: str, channels: list[str]) -> str:
+        def trained(name: str, channels: list[str]) -> list[str]:
             eegadapt_cli.prepare(
                 name,
                 [each.path for each in known],
@@ -106,16 +106,16 @@ def one_fold(
                 channels=channels,
                 workspace=workspace,
             )
-            options = {"weights": weights, "seeds": 1, "workers": 1, "workspace": workspace}
-            return eegadapt_cli.train(dataset=name, model=model, regime="probe", **options)[0][
-                "run"
-            ]
+            options = {"weights": weights, "seeds": SEEDS, "workers": 1, "workspace": workspace}
+            rows = eegadapt_cli.train(dataset=name, model=model, regime="probe", **options)
+            return [row["run"] for row in rows]
 
         full = trained("full", home)
         for index, (name, channels) in enumerate(caps.items()):
             own = full if channels == home else trained(f"own{index}", channels)
-            for way, run in (("carried", full), ("trained", own)):
-                table = predicted(run, new, channels, workspace)
+            # The seeds of a frozen encoder share a carried head.
+            for way, runs in (("carried", full if own is full else full[:1]), ("trained", own)):
+                table = pd.concat(predicted(run, new, channels, workspace) for run in runs)
                 tables.append(table.assign(task=task, model=model, cap=name, way=way, fold=fold))
     return pd.concat(tables)
 

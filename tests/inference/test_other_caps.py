@@ -248,17 +248,17 @@ def test_a_model_that_was_trained_further_is_not_vouched_for(six, tmp_path):
 
 def test_simulated_sources_through_a_cap_with_no_electrode_in_common(cli):
     other = ["AF3", "AF4", "FC5", "FC1", "FC2", "FC6", "CP5", "CP1", "CP2", "CP6", "PO3", "PO4"]
-    raws = [simulate([*TEN_TWENTY, *other], person) for person in range(1, 16)]
-    options = {"subjects": list(map(str, range(10))), "window": 2, "workspace": cli.workspace}
-    eegadapt_cli.prepare("full", raws[:10], channels=TEN_TWENTY, **options)
-    eegadapt_cli.prepare("other", raws[:10], channels=other, **options)
+    raws = [simulate([*TEN_TWENTY, *other], person) for person in range(1, 27)]
+    options = {"subjects": list(map(str, range(14))), "window": 2, "workspace": cli.workspace}
+    eegadapt_cli.prepare("full", raws[:14], channels=TEN_TWENTY, **options)
+    eegadapt_cli.prepare("other", raws[:14], channels=other, **options)
     cli.train("--model tangent --dataset full,other")
-    trials = [mne.Epochs(raw.pick(other), tmin=0, tmax=2, baseline=None) for raw in raws[10:]]
-    truth = np.concatenate([raw.annotations.description for raw in raws[10:]])
+    trials = [mne.Epochs(raw.pick(other), tmin=0, tmax=2, baseline=None) for raw in raws[14:]]
+    truth = np.concatenate([raw.annotations.description for raw in raws[14:]])
     carried, own = (predict(cli, name, trials) for name in ("full", "other"))
     achieved = np.mean(carried["label"] == truth)
     assert achieved > np.mean(own["label"] == truth) - 0.03
-    assert -0.1 < carried["expected_accuracy"][0] - achieved < 0.03
+    assert abs(carried["expected_accuracy"][0] - achieved) < 0.05
     [row] = cli.json("eval", "--dataset", "full", "--on", "other")
     assert row["balanced_accuracy"] > 0.9
 

@@ -66,3 +66,16 @@ def test_a_seed_repeats_on_a_gpu(cli, lab, tmp_path, model):
         rows = cli.train(f"--model {model} --adapter conv1d --regime sft --device cuda")
         found.append(probabilities(cli.workspace, rows))
     np.testing.assert_allclose(*found, atol=1e-4)
+
+
+@pytest.mark.parametrize("options", ["tangent", "cbramod --adapter conv1d --regime sft"])
+def test_a_head_for_another_cap_is_the_same_on_either_device(ready, lab, options):
+    [row] = ready.train(f"--model {options}")
+    file, found = lab.with_name("p3_closed_raw.fif"), []
+    for device in ("cuda", "cpu"):
+        ready("cache", "prune", "--kind", "heads")
+        rows = ready.json(
+            "predict", row["run"], file, "--channels", "C3,C4,Pz,O1,O2", "--device", device
+        )
+        found.append([each["probabilities"]["closed"] for each in rows])
+    np.testing.assert_allclose(*found, atol=1e-3)
