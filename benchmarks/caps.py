@@ -106,8 +106,10 @@ def one_fold(
                 channels=channels,
                 workspace=workspace,
             )
-            options = {"weights": weights, "seeds": SEEDS, "workers": 1, "workspace": workspace}
-            rows = eegadapt_cli.train(dataset=name, model=model, regime="probe", **options)
+            options = {"weights": weights, "seeds": SEEDS, "workers": 1, "threads": 1}
+            rows = eegadapt_cli.train(
+                dataset=name, model=model, regime="probe", workspace=workspace, **options
+            )
             return [row["run"] for row in rows]
 
         full = trained("full", home)

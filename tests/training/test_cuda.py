@@ -75,7 +75,14 @@ def test_a_head_for_another_cap_is_the_same_on_either_device(ready, lab, options
     for device in ("cuda", "cpu"):
         ready("cache", "prune", "--kind", "heads")
         rows = ready.json(
-            "predict", row["run"], file, "--channels", "C3,C4,Pz,O1,O2", "--device", device
+            "predict",
+            row["run"],
+            file,
+            "--channels",
+            "C3,C4,Pz,O1,O2",
+            "--force",
+            "--device",
+            device,
         )
         found.append([each["probabilities"]["closed"] for each in rows])
     np.testing.assert_allclose(*found, atol=1e-3)
