@@ -11,6 +11,8 @@ from eegadapt_cli.adapters.referencing import wiring
 from eegadapt_cli.adapters.sites import rows_of, union
 from eegadapt_cli.montage.cap import Cap
 
+WEAKEST = 0.3  # the least canonical correlation at which a component gets its whole power back
+
 
 @dataclass(frozen=True)
 class Transport:
@@ -65,6 +67,21 @@ class Transport:
         unseen = donors[chosen % len(donors)].reshape(len(windows), -1, donors.shape[2])
         mixing = np.linalg.qr(random.normal(size=(unseen.shape[1], size)))[0]
         return (self.matrix @ windows + self.error @ mixing.T @ unseen).astype(np.float32)
+
+
+def restoring_power(source: Cap, target: Cap, group: GroupCovariance) -> np.ndarray:
+    """Return a matrix (targets, sources) whose output has about the target's own covariance.
+
+    The expected value shrinks each canonical component by its correlation, and so blurs the map.
+    That is undone for those that the two caps share well enough.
+    """
+    forth, back = Transport.between(source, target, group), Transport.between(target, source, group)
+    whitened = back.whitening @ forth.matrix @ np.linalg.pinv(forth.whitening)
+    left, correlations, right = np.linalg.svd(whitened, full_matrices=False)
+    lacking = correlations / np.maximum(correlations, WEAKEST) - correlations
+    return (
+        forth.matrix + np.linalg.pinv(back.whitening) @ (left * lacking) @ right @ forth.whitening
+    )
 
 
 def _power(covariance: np.ndarray, exponent: float) -> np.ndarray:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from eegadapt_cli.adapters.group_covariance import learn
 from eegadapt_cli.adapters.sites import matches
-from eegadapt_cli.adapters.transport import Transport
+from eegadapt_cli.adapters.transport import Transport, restoring_power
 from eegadapt_cli.cache.rows import Computed, memory_budget
 from eegadapt_cli.evaluation.accuracy import Accuracy
 from eegadapt_cli.evaluation.predictions import confusions, prediction_table
@@ -140,7 +140,7 @@ def _through(
     if not route.foreign:
         return windows.with_recordings(on_route(each, route) for each in windows.recordings), {}
     group = learn(windows, fit)
-    onto = Transport.between(route.cap, route.home, group).matrix
+    onto = restoring_power(route.cap, route.home, group)
     trips = {cap: Transport.between(cap, route.cap, group).then(onto) for cap in windows.caps}
     caps = [windows.recordings[index].cap for index in windows.recording_index[fit]]
     [(usual, _)] = Counter(caps).most_common(1)

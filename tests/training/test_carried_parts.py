@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import LeaveOneGroupOut
 
 from eegadapt_cli.adapters.group_covariance import TYPICAL, GroupCovariance
-from eegadapt_cli.adapters.transport import Transport
+from eegadapt_cli.adapters.transport import Transport, restoring_power
 from eegadapt_cli.backbones.description import TEN_TWENTY
 from eegadapt_cli.evaluation.accuracy import Accuracy
 from eegadapt_cli.model.confidence import (
@@ -141,3 +141,13 @@ def test_platt_scaling_equals_a_logistic_regression():
     theirs = LogisticRegression(C=1e9, tol=1e-9).fit(score[:, None], classes)
     found = (factor, float(offset[1] - offset[0]))
     assert found == pytest.approx((theirs.coef_[0, 0], theirs.intercept_[0]), rel=0.01)
+
+
+def test_a_close_cap_is_mapped_with_the_power_of_the_training_cap():
+    source, target = standard_cap(TEN_TWENTY), standard_cap(["FC1", "CP6", "Oz", "C3", "Cz"])
+    matrix, average = restoring_power(source, target, GroupCovariance()), np.eye(5) - 1 / 5
+    mapped = average @ matrix @ TYPICAL.over(source) @ matrix.T @ average
+    np.testing.assert_allclose(mapped, average @ TYPICAL.over(target) @ average, atol=1e-8)
+    measured = np.eye(19)[[source.names.index(name) for name in ("C3", "Cz")]]
+    rows = matrix[[target.names.index(name) for name in ("C3", "Cz")]]
+    np.testing.assert_allclose(rows[0] - rows[1], measured[0] - measured[1], atol=1e-8)
