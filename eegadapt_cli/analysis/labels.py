@@ -1,6 +1,6 @@
 """The names, marks and footnotes of cells, the same in the terminal and in every report."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 from typing import TypedDict
 
@@ -12,12 +12,14 @@ from eegadapt_cli.grouping import grouped
 from eegadapt_cli.store.spec import SettingValue
 
 MARKS = {
-    "s": "Simulated data: these scores say nothing about real EEG.",
-    "u": "Untrained encoder (random weights): a control, not the pretrained model.",
-    "r": "Re-centred on each test subject's own unlabelled windows.",
-    "=": "Same input as another adapter of this model; counted once in rankings.",
-    "c": "At least one run predicts one class only.",
-    "!": "Incomplete: some runs failed or are missing.",
+    "simulated": "Simulated data: these scores say nothing about real EEG.",
+    "untrained": "Untrained encoder (random weights): a control, not the pretrained model.",
+    "re-centred": "This adapter has seen each test person's unlabelled data: it re-centres on "
+    "their own windows. A new person needs such recordings too.",
+    "same input": "The model gets the same input as with another adapter, so rankings count it "
+    "once.",
+    "one class": "At least one run predicts the same class for every window.",
+    "incomplete": "Some runs failed or have not run.",
 }
 
 
@@ -44,7 +46,7 @@ class CellRow(ConditionFields):
     n_seeds: int
     n_planned: int
     n_failed: int
-    marks: str
+    marks: str  # keys of MARKS, joined by commas
 
 
 @cache
@@ -80,19 +82,36 @@ def p_text(p: float | None) -> str:
 
 def counted(n: int, noun: str) -> str:
     """Write `1 seed` or `2 seeds`."""
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+    plural = {"person": "people", "class": "classes"}.get(noun, f"{noun}s")
+    return f"{n:,} {noun if n == 1 else plural}"
 
 
 def score_text(row: CellRow) -> str:
     """Write the mean and standard deviation over seeds of a cell."""
     if row["mean"] is None:
-        return "failed" if row["n_failed"] else "missing"
+        return "failed" if row["n_failed"] else "not run"
     return percent(row["mean"]) + ("" if row["sd"] is None else f" ± {percent(row['sd'])}")
 
 
+def mark_words(marks: str) -> list[str]:
+    """Return the keys of MARKS in a cell's `marks`."""
+    return marks.split(", ") if marks else []
+
+
+def shared_marks(marks: Iterable[str]) -> list[str]:
+    """Return the marks that all of some cells have."""
+    each = [mark_words(own) for own in marks]
+    return [mark for mark in MARKS if all(mark in own for own in each)]
+
+
+def marks_without(marks: str, left_out: Collection[str]) -> str:
+    """Return a cell's marks but for those that are said elsewhere."""
+    return ", ".join(mark for mark in mark_words(marks) if mark not in left_out)
+
+
 def footnotes(marks: Iterable[str]) -> dict[str, str]:
-    """Return what each of the marks used means."""
-    used = set("".join(marks))
+    """Return what each of the marks of some cells means."""
+    used = {mark for own in marks for mark in mark_words(own)}
     return {mark: text for mark, text in MARKS.items() if mark in used}
 
 
@@ -149,16 +168,16 @@ class Labels:
         }
 
     def marks(self, cell: Cell) -> str:
-        """The keys of MARKS that apply to a cell."""
+        """The keys of MARKS that apply to a cell: `untrained, re-centred`."""
         applies = {
-            "s": cell.simulated,
-            "u": cell.untrained,
-            "r": recentres(cell.adapter.name),
-            "=": cell in self.repeats,
-            "c": cell.one_class > 0,
-            "!": not cell.complete,
+            "simulated": cell.simulated,
+            "untrained": cell.untrained,
+            "re-centred": recentres(cell.adapter.name),
+            "same input": cell in self.repeats,
+            "one class": cell.one_class > 0,
+            "incomplete": not cell.complete,
         }
-        return "".join(mark for mark in MARKS if applies[mark])
+        return ", ".join(mark for mark in MARKS if applies[mark])
 
     def row(self, cell: Cell) -> CellRow:
         """A cell's place and score as JSON and CSV give them."""

@@ -16,8 +16,8 @@ from eegadapt_cli.cli.options import (
     completer,
     prepared_names,
 )
-from eegadapt_cli.cli.output import print_data, print_table
-from eegadapt_cli.cli.results import print_footnotes, table_title, without_empty_columns
+from eegadapt_cli.cli.output import print_data
+from eegadapt_cli.cli.results import print_footnotes, print_marked, table_title
 from eegadapt_cli.cli.train import print_runs
 
 if TYPE_CHECKING:
@@ -110,9 +110,6 @@ def _print_change(before: list["Run"], after: list["Run"], where: str) -> None:
         }
         tables.setdefault(table_title(entry), []).append(row)
     for title, rows in tables.items():
-        print_table(
-            without_empty_columns(rows),
-            title=f"{title}: balanced accuracy in %, as trained and on {where}",
-            right=("trained", "now", "change", "seeds"),
-        )
+        heading = f"{title}: balanced accuracy in %, as trained and on {where}"
+        print_marked(rows, heading, right=("trained", "now", "change", "seeds"))
     print_footnotes(row["marks"] for rows in tables.values() for row in rows)

@@ -12,6 +12,7 @@ from eegadapt_cli.tables import csv_text
 
 Row = Mapping[str, Any]
 
+_GAP = 2  # between columns
 _results: list[TextIO] = []
 
 
@@ -71,23 +72,60 @@ def print_table(
         print_text(title, "bold")
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     right, bold = set(right), set(bold)
-    columns = list(dict.fromkeys(key for row in rows for key in row))
-    for column in columns:
-        numeric = column in right or any(type(row.get(column)) in (int, float) for row in rows)
+    texts = _column_texts(rows)
+    numeric = {key for row in rows for key, v in row.items() if type(v) in (int, float)} | right
+    console = Console(file=_stdout())
+    for column, width in _widths(texts, numeric, console.width).items():
         table.add_column(
-            Text(printable(column)),
-            justify="right" if numeric else "left",
+            Text(texts[column][0]),
+            justify="right" if column in numeric else "left",
             overflow="fold",
-            no_wrap=numeric,
+            width=width,
         )
-    for index, row in enumerate(rows):
-        cells = (Text(printable(_shown(row.get(column)))) for column in columns)
+    for index in range(len(rows)):
+        cells = (Text(own[index + 1]) for own in texts.values())
         table.add_row(*cells, style="bold" if index in bold else None)
     if rows:
-        Console(file=_stdout()).print(table)
+        console.print(table)
     for note in notes:
         print_text(note, "dim")
     print_text("")
+
+
+def fits(rows: Sequence[Row]) -> bool:
+    """Tell whether a table is narrow enough to be printed without wrapping."""
+    from rich.console import Console
+
+    widths = [_widest(texts, "\n") for texts in _column_texts(rows).values()]
+    return sum(widths) + _GAP * (len(widths) - 1) <= Console(file=_stdout()).width
+
+
+def _column_texts(rows: Sequence[Row]) -> dict[str, list[str]]:
+    """Return each column's heading, followed by its cells."""
+    columns = dict.fromkeys(key for row in rows for key in row)
+    return {
+        column: [printable(text) for text in (column, *(_shown(row.get(column)) for row in rows))]
+        for column in columns
+    }
+
+
+def _widest(texts: Iterable[str], breaks: str) -> int:
+    from rich.cells import cell_len
+
+    return max(cell_len(part) for text in texts for part in re.split(f"[{breaks}]", text))
+
+
+def _widths(texts: Mapping[str, list[str]], numeric: set[str], room: int) -> dict[str, int]:
+    """Fit columns into `room`: by breaks between words, then within text, last within numbers."""
+    widths = {column: _widest(own, "\n") for column, own in texts.items()}
+    whole = {column: _widest(own[1:], "\n") for column, own in texts.items() if column in numeric}
+    words = {c: max(_widest(own, "\n "), whole.get(c, 1)) for c, own in texts.items()}
+    for least in (words, dict.fromkeys(texts, 4) | whole, dict.fromkeys(texts, 1)):
+        while sum(widths.values()) + _GAP * (len(widths) - 1) > room:
+            if not (roomy := [column for column in widths if widths[column] > least[column]]):
+                break
+            widths[max(roomy, key=lambda column: widths[column])] -= 1
+    return widths
 
 
 def _shown(value: Any) -> str:

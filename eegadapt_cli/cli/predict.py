@@ -1,6 +1,7 @@
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from statistics import fmean
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,8 +16,11 @@ from eegadapt_cli.cli.options import (
     UnitOption,
     WorkspaceOption,
 )
-from eegadapt_cli.cli.output import print_data, print_table
+from eegadapt_cli.cli.output import Row, fits, print_data, print_table, print_text
 from eegadapt_cli.grouping import grouped
+
+if TYPE_CHECKING:
+    from eegadapt_cli.api.predict import WindowPrediction
 
 MOST_ROWS = 40  # per file, in a table
 PER_FILE = ("expected_accuracy", "seen_in_training", "out_of_distribution")
@@ -81,24 +85,58 @@ def command(
         for window in windows
     ]
     if not print_data(format, windows, rows):
-        for file, own in grouped(rows, lambda row: str(row["file"])).items():
+        for file, own in grouped(windows, lambda window: window["file"]).items():
             _print_file(file, own)
 
 
-def _print_file(file: str, rows: list[dict[str, object]]) -> None:
-    votes = Counter(row["label"] for row in rows).most_common()
-    notes = [f"{len(rows)} windows: " + ", ".join(f"{count} {label}" for label, count in votes)]
-    if isinstance(rows[0]["label"], float):  # a predicted number has no votes
-        notes = [f"{len(rows)} windows."]
-    if isinstance(expected := rows[0]["expected_accuracy"], float):
-        notes.append(f"Expected balanced accuracy for a new person on this cap: {expected:.1%}.")
-    if rows[0]["seen_in_training"]:
-        notes.append("The model was trained on this recording.")
-    if rows[0]["out_of_distribution"]:
-        notes.append("This recording is unlike the training data.")
-    if len(rows) > MOST_ROWS:
-        notes.append(f"The first {MOST_ROWS} are shown; --format csv gives them all.")
-    shown = [
-        {key: row[key] for key in row if key not in ("file", *PER_FILE)} for row in rows[:MOST_ROWS]
+def _print_file(file: str, windows: list["WindowPrediction"]) -> None:
+    """Print how far to trust a file's predictions, their sum by class, and its first windows."""
+    from eegadapt_cli.analysis.labels import counted
+
+    first = windows[0]
+    print_text(f"{file}: {counted(len(windows), 'window')}", "bold")
+    if (expected := first["expected_accuracy"]) is not None:
+        print_text(f"Expected balanced accuracy for a new person on this cap: {expected:.1%}.")
+    elif first["probabilities"]:
+        print_text("The accuracy for a new person on this cap is not known.", "yellow")
+    if first["seen_in_training"]:
+        print_text("The model was trained on this recording.", "yellow")
+    if first["out_of_distribution"]:
+        print_text("This recording is unlike the training data.", "yellow")
+    print_text("")
+    if first["probabilities"]:
+        print_table(_class_rows(windows), right=("share",))
+    cut = len(windows) > MOST_ROWS
+    notes = [f"The first {MOST_ROWS} windows are shown."] if cut else []
+    rows = [_all_classes(window) for window in windows[:MOST_ROWS]]
+    if first["probabilities"] and not fits(rows):
+        rows = [_likeliest_classes(window) for window in windows[:MOST_ROWS]]
+        notes.append("--format csv gives every probability of every window.")
+    elif cut:
+        notes.append("--format csv gives them all.")
+    print_table(rows, notes=[" ".join(notes)] if notes else [])
+
+
+def _class_rows(windows: list["WindowPrediction"]) -> list[Row]:
+    votes = Counter(window["label"] for window in windows)
+    return [
+        {
+            "class": name,
+            "windows": votes[name],
+            "share": f"{votes[name] / len(windows):.0%}",
+            "mean probability": fmean(window["probabilities"][name] for window in windows),
+        }
+        for name in sorted(windows[0]["probabilities"], key=lambda name: -votes[name])
     ]
-    print_table(shown, title=file, notes=notes)
+
+
+def _all_classes(window: "WindowPrediction") -> Row:
+    probabilities = {f"p({name})": value for name, value in window["probabilities"].items()}
+    return {"onset (s)": window["onset"], "label": window["label"], **probabilities}
+
+
+def _likeliest_classes(window: "WindowPrediction") -> Row:
+    (label, p), (second, second_p), *_ = sorted(
+        window["probabilities"].items(), key=lambda item: -item[1]
+    )
+    return {"onset (s)": window["onset"], "label": label, "p": p, "next": second, "its p": second_p}

@@ -36,26 +36,34 @@ def print_scores(
                 "regime": cell["regime"],
                 "adapter": cell["adapter"],
                 "test %": score_text(cell),
-                "subjects": interval(cell),
+                "95% interval": interval(cell),
                 "seeds": f"{cell['n_seeds']}/{cell['n_planned']}",
                 "marks": cell["marks"],
             }
             for cell in members
         ]
         chance = next((f", chance {percent(c['chance'])}" for c in members if c["chance"]), "")
-        print_table(
-            without_empty_columns(rows),
-            title=f"{title}: balanced accuracy, mean ± sd{chance}",
-            right=("test %", "subjects", "seeds"),
-        )
+        spread = ", mean ± sd over seeds" if any(c["sd"] is not None for c in members) else ""
+        heading = f"{title}: balanced accuracy{spread}{chance}"
+        print_marked(rows, heading, right=("test %", "95% interval", "seeds"))
     print_footnotes(cell["marks"] for cell in cells)
+
+
+def print_marked(rows: Sequence[Row], title: str, right: Iterable[str]) -> None:
+    """Print rows that have `marks`. Those that all rows share are said once, below the table."""
+    from eegadapt_cli.analysis.labels import marks_without, shared_marks
+
+    shared = shared_marks(row["marks"] for row in rows) if len(rows) > 1 else []
+    shown = [{**row, "marks": marks_without(row["marks"], shared)} for row in rows]
+    notes = [f"Every row: {', '.join(shared)}."] if shared else []
+    print_table(without_empty_columns(shown), title=title, right=right, notes=notes)
 
 
 def print_footnotes(marks: Iterable[str]) -> None:
     from eegadapt_cli.analysis.labels import footnotes
 
     for mark, text in footnotes(marks).items():
-        print_text(f"{mark}  {text}", "dim")
+        print_text(f"[{mark}] {text}", "dim")
 
 
 def by_dataset(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
