@@ -19,7 +19,10 @@ class Comparison(ConditionFields):
     p: float | None
     p_adjusted: float | None
     cohens_d: float | None
-    significant: bool
+    significant: bool | None  # over `Summary["over"]`; None where that could not be tested
+    significant_over_seeds: bool
+    p_subjects: float | None
+    p_subjects_adjusted: float | None
     best_marks: str
     runner_up_marks: str
     subjects: SubjectDifference | None
@@ -48,6 +51,9 @@ def comparisons(results: Results, fdr: float) -> list[Comparison]:
             "p_adjusted": p_adjusted,
             "cohens_d": test.cohens_d,
             "significant": p_adjusted is not None and p_adjusted <= fdr,
+            "significant_over_seeds": p_adjusted is not None and p_adjusted <= fdr,
+            "p_subjects": None,
+            "p_subjects_adjusted": None,
             "best_marks": results.labels.marks(best),
             "runner_up_marks": results.labels.marks(second),
             "subjects": results.over_shared_seeds(best, second),

@@ -19,7 +19,8 @@ class ControlLead(TypedDict):
     mean: float
     difference: float
     interval: Interval | None
-    verdict: Verdict
+    p_adjusted: float | None
+    verdict: Verdict | None  # None where there are too few people to test
     adapter: str | None  # None for chance
     marks: str
 
@@ -85,6 +86,7 @@ def _against(results: Results, cell: Cell, name: str, control: Cell) -> ControlL
         "mean": control.mean,
         "difference": cell.mean - control.mean,
         "interval": interval,
+        "p_adjusted": None,
         "verdict": _verdict(interval),
         "adapter": control.adapter.label,
         "marks": results.labels.marks(control),
@@ -102,6 +104,7 @@ def _against_chance(results: Results, cell: Cell) -> list[ControlLead]:
             "mean": chance,
             "difference": cell.mean - chance,
             "interval": interval,
+            "p_adjusted": None,
             "verdict": _verdict(interval),
             "adapter": None,
             "marks": "",

@@ -20,8 +20,10 @@ class ProbeSftPair(TypedDict):
     probe: float
     sft: float
     difference: float
-    sft_lower: bool
+    sft_lower: bool  # the paper's count of means, and no verdict
     interval: Interval | None
+    p_subjects_adjusted: float | None
+    significant: bool | None  # whether the two differ over subjects
 
 
 class ProbeVsSft(TypedDict):
@@ -60,6 +62,8 @@ def probe_vs_sft(results: Results) -> list[ProbeVsSft]:
                 "difference": sft.mean - probe.mean,
                 "sft_lower": probe.mean - sft.mean > POINT,
                 "interval": results.difference_interval(sft, probe),
+                "p_subjects_adjusted": None,
+                "significant": None,
             }
             for probe, sft in members
         ]

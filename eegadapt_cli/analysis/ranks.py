@@ -29,7 +29,10 @@ class FriedmanTest(TypedDict):
     adapters: list[str]
     n_blocks: int
     statistic: float
-    p: float
+    p: float  # the paper's, which takes blocks as independent
+    p_subjects: float | None
+    p_subjects_adjusted: float | None
+    significant: bool | None
     mean_ranks: dict[str, float]
     blocks: list[BlockName]
     left_out: list[BlockName]
@@ -65,6 +68,9 @@ def friedman_tests(results: Results) -> list[FriedmanTest]:
                     "n_blocks": len(used),
                     "statistic": statistic,
                     "p": p,
+                    "p_subjects": None,
+                    "p_subjects_adjusted": None,
+                    "significant": None,
                     "mean_ranks": dict(zip(adapters, ranks, strict=True)),
                     "blocks": _names(results, used),
                     "left_out": _names(results, (block for block in blocks if block not in used)),

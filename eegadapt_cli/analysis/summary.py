@@ -1,7 +1,7 @@
 """Every statistic of a set of runs, as the plain data of `stats --format json`."""
 
 from statistics import fmean
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 from eegadapt_cli.analysis.cells import Cell, by_condition
 from eegadapt_cli.analysis.comparisons import Comparison, comparisons
@@ -16,12 +16,17 @@ from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.evaluation.metrics import kappa, macro_f1
 from eegadapt_cli.grouping import grouped
 
+Over = Literal["subjects", "seeds"]
+
 
 class CellSummary(CellRow):
     """A cell with its interval over test subjects, its other metrics, and its single scores."""
 
     interval_low: float | None
     interval_high: float | None
+    p_chance: float | None
+    p_chance_adjusted: float | None  # for having tried all the cells
+    above_chance: bool | None  # None where there are too few people to test
     validation_mean: float | None
     macro_f1: float | None
     kappa: float | None
@@ -39,6 +44,9 @@ class CellSummary(CellRow):
 class Summary(TypedDict):
     """What `stats` returns. Scores and their differences are balanced accuracy from 0 to 1."""
 
+    answer: list[str]  # plain sentences; the first says whether anything is above chance
+    above_chance: bool | None  # whether any cell is; None where none could be tested
+    over: Over  # what `significant` is tested over
     fdr: float
     comparisons: list[Comparison]
     friedman: list[FriedmanTest]
@@ -50,11 +58,14 @@ class Summary(TypedDict):
     notes: list[str]
 
 
-def summarise(results: Results, fdr: float) -> Summary:
+def summarise(results: Results, fdr: float, over: str | None = None) -> Summary:
     """Run the whole analysis. `docs/statistics.md` describes each key."""
     if not 0 < fdr < 1:
         raise UsageError(f"--fdr is a share between 0 and 1, such as 0.05, not {fdr:g}.")
     summary: Summary = {
+        "answer": ["There are too few test people to tell whether anything is above chance."],
+        "above_chance": None,
+        "over": "seeds" if over == "seeds" else "subjects",
         "fdr": fdr,
         "comparisons": comparisons(results, fdr),
         "friedman": friedman_tests(results),
@@ -80,6 +91,9 @@ def _cell_summary(results: Results, cell: Cell) -> CellSummary:
         **results.labels.row(cell),
         "interval_low": low,
         "interval_high": high,
+        "p_chance": None,
+        "p_chance_adjusted": None,
+        "above_chance": None,
         "validation_mean": cell.validation_mean,
         "macro_f1": fmean(map(macro_f1, counts)) if counts else None,
         "kappa": fmean(kappas) if kappas else None,
