@@ -1,17 +1,14 @@
 """The report of a workspace, as HTML, Markdown, LaTeX or CSV."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 from eegadapt_cli.analysis.results import Results
 from eegadapt_cli.analysis.selection import Names, selected, stored_scores
 from eegadapt_cli.analysis.summary import summarise
 from eegadapt_cli.atomic import write_text
-from eegadapt_cli.datasets.registry import PAPER_DATASETS
-from eegadapt_cli.errors import EegadaptError, UsageError
+from eegadapt_cli.errors import UsageError
 from eegadapt_cli.names import resolve
-from eegadapt_cli.store.datasets import load_dataset
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.workspace import Location, Workspace
 from eegadapt_cli.tables import csv_text
@@ -23,6 +20,7 @@ def report(
     out: str | os.PathLike[str],
     *,
     fdr: float = 0.05,
+    over: str | None = None,
     figures: str | None = None,
     dataset: Names = None,
     model: Names = None,
@@ -30,7 +28,7 @@ def report(
     regime: Names = None,
     workspace: Location = None,
 ) -> Path:
-    """Write the scores, controls, statistics and figures of a workspace to one report.
+    """Write a workspace's answer, data, scores, tests and methods to one report.
 
     Parameters
     ----------
@@ -38,6 +36,8 @@ def report(
         The file to write. Its suffix gives the format: `.html`, `.md`, `.tex` or `.csv`.
     fdr : float
         The false discovery rate over all comparisons, between 0 and 1.
+    over : {"subjects", "seeds"}, optional
+        What differences between adapters are tested over. By default subjects.
     figures : {"pdf", "svg"}, optional
         Also save each figure in this format, in the folder `NAME-figures` beside the report.
         Markdown always has its figures there as SVG, and LaTeX as PDF.
@@ -61,21 +61,11 @@ def report(
     results = Results(
         selected(scores, dataset=dataset, model=model, adapter=adapter, regime=regime)
     )
-    summary = summarise(results, fdr)
+    summary = summarise(results, fdr, over)
     text = None
     if path.suffix.lower() != ".csv" or figures:
         from eegadapt_cli.reporting.writing import written
 
-        text = written(results, summary, Runs(place), _paper_data(place, results), path, figures)
+        text = written(results, summary, Runs(place), path, figures)
     write_text(path, text or csv_text(summary["cells"]))
     return path
-
-
-def _paper_data(workspace: Workspace, results: Results) -> set[str]:
-    """Return the ids of the datasets that have the paper's subjects, split and preprocessing."""
-    ids = set()
-    for name, data_id in {(c.condition.dataset, c.condition.data_id) for c in results.scored}:
-        with suppress(EegadaptError):  # without its record, nothing vouches for a dataset
-            if name in PAPER_DATASETS and load_dataset(workspace, name, data_id).paper:
-                ids.add(data_id)
-    return ids

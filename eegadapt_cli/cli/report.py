@@ -13,7 +13,7 @@ from eegadapt_cli.cli.options import (
     WorkspaceOption,
 )
 from eegadapt_cli.cli.output import print_text
-from eegadapt_cli.cli.stats import FdrOption
+from eegadapt_cli.cli.stats import FdrOption, OverOption
 
 
 def command(
@@ -25,13 +25,14 @@ def command(
         typer.Option(metavar="pdf|svg", help="Also save each figure in the folder NAME-figures."),
     ] = None,
     fdr: FdrOption = 0.05,
+    over: OverOption = None,
     dataset: DatasetOption = None,
     model: ModelOption = None,
     adapter: AdapterOption = None,
     regime: RegimeOption = None,
     workspace: WorkspaceOption = None,
 ) -> None:
-    """Write scores, controls, statistics and figures to one report.
+    """Write the answer, with its data, scores, tests and methods, to one report.
 
     \b
     Example:
@@ -43,6 +44,7 @@ def command(
     path = report(
         out,
         fdr=fdr,
+        over=over,
         figures=figures,
         dataset=dataset,
         model=model,

@@ -1,4 +1,4 @@
-"""Learning curves. They share one sheet, since a hundred Matplotlib axes take seconds to draw."""
+"""Learning curves. They are drawn on plain sheets, since a hundred Matplotlib axes take seconds."""
 
 from collections.abc import Sequence
 
@@ -8,55 +8,53 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from eegadapt_cli.analysis.cells import Cell, by_condition
-from eegadapt_cli.analysis.labels import Labels
+from eegadapt_cli.analysis.cells import Cell
+from eegadapt_cli.analysis.labels import Labels, marks_without, shared_marks
 from eegadapt_cli.reporting.drawing import (
+    HALF,
     RULE,
     SMALL,
-    WIDTH,
     Palette,
-    legend,
-    legend_height,
+    heading,
+    heading_height,
+    key,
+    key_height,
     sheet,
-    short,
 )
 from eegadapt_cli.store.records import Result
 
+_HEIGHT = 1.05  # inches
 
-def curves_figure(labels: Labels, cells: Sequence[Cell], palette: Palette) -> Figure | None:
-    """Draw training loss and validation score by epoch: two panels per condition."""
-    results = {cell: result for cell in cells if (result := _median_run(cell))}
-    conditions = by_condition(results)
-    if not conditions:
-        return None
-    used = {cell.adapter: palette[cell.adapter] for cell in results}
-    across = min(2, len(conditions))
-    width, height = (WIDTH / 2, 1.8) if across == 2 else (6.5, 2.3)
-    down = -(-len(conditions) // across)
-    figure, axes = sheet(across * width, down * height + legend_height(len(used)))
-    for index, (condition, rivals) in enumerate(conditions.items()):
-        left, top = index % across * width + 0.45, index // across * height + 0.5
-        name = f"{labels.model(condition)}, {labels.regime(condition)}"
-        axes.text(left, top - 0.26, short(name, int(width / 0.08)), weight="bold")
-        runs = [results[cell] for cell in rivals]
-        measures = {
-            "training loss": [[epoch.train_loss for epoch in run.curve] for run in runs],
-            "validation (%)": [[100 * e.val_balanced_accuracy for e in run.curve] for run in runs],
-        }
-        for side, (measure, curves) in enumerate(measures.items()):
-            box = (left + side * (width / 2 - 0.1), top, width / 2 - 0.65, height - 0.8)
-            axes.text(box[0], top - 0.09, measure, **SMALL)
-            shades = [used[cell.adapter] for cell in rivals]
-            _plot(axes, box, curves, [run.best_epoch or 0 for run in runs], shades)
-    legend(figure, used)
+
+def curves_panel(labels: Labels, rivals: Sequence[Cell], title: str, palette: Palette) -> Figure:
+    """Draw training loss and validation score by epoch, for the cells of one condition."""
+    results = {cell: _median_run(cell) for cell in rivals}
+    shared = shared_marks(map(labels.marks, results))
+    colours = {}
+    for cell in results:
+        marks = marks_without(labels.marks(cell), shared)
+        colours[cell.adapter.label + (f" [{marks}]" if marks else "")] = palette[cell.adapter]
+    top = heading_height(title, HALF) + 0.15
+    figure, axes = sheet(HALF, top + _HEIGHT + 0.35 + key_height(colours, HALF))
+    heading(axes, title, ", ".join(shared), HALF)
+    runs = list(results.values())
+    measures = {
+        "training loss": [[epoch.train_loss for epoch in run.curve] for run in runs],
+        "validation (%)": [[100 * e.val_balanced_accuracy for e in run.curve] for run in runs],
+    }
+    for side, (measure, curves) in enumerate(measures.items()):
+        box = (0.45 + side * (HALF / 2 - 0.05), top, HALF / 2 - 0.6, _HEIGHT)
+        axes.text(box[0], top - 0.09, measure, **SMALL)
+        _plot(axes, box, curves, [run.best_epoch or 0 for run in runs], list(colours.values()))
+    key(axes, top + _HEIGHT + 0.25, colours, HALF)
     return figure
 
 
-def _median_run(cell: Cell) -> Result | None:
+def _median_run(cell: Cell) -> Result:
     """Runs stop at different epochs, so a mean curve would change its runs as it goes."""
-    results = [run.result for run in cell.runs if run.result and run.result.curve]
+    results = [run.result for run in cell.runs if run.result]
     results.sort(key=lambda result: result.val_balanced_accuracy)
-    return results[len(results) // 2] if results else None
+    return results[len(results) // 2]
 
 
 def _plot(

@@ -1,7 +1,7 @@
 """A report apart from its format. All its strings are plain text, which the writers escape."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -11,20 +11,23 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Value:
-    """A table's cell with more than text: raised marks, a second line, or emphasis."""
+    """A table's cell with more than text: marks, a second line, or emphasis."""
 
     text: str
     marks: str = ""
     detail: str = ""
     bold: bool = False
-    tone: str = ""  # "better" or "worse"; only colour, so the text must say it too
+    tone: str = ""  # "better", "worse" or "absent"; only colour, so the text must say it too
+
+
+Row = dict[str, str | Value]
 
 
 @dataclass(frozen=True)
 class Table:
     """Rows by column title. The columns in `right` hold numbers."""
 
-    rows: Sequence[dict[str, str | Value]]
+    rows: Sequence[Row]
     right: Sequence[str] = ()
     notes: dict[str, str] = field(default_factory=dict)  # footnotes by mark
 
@@ -41,9 +44,11 @@ class Table:
 
 @dataclass(frozen=True, eq=False)
 class Figure:
-    name: str  # what its file is named after
+    """Panels by name. They stand side by side where there is room, and else below each other."""
+
+    name: str  # what its files are named after
     caption: str
-    drawing: "Drawing"
+    panels: Mapping[str, "Drawing"]
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,8 @@ Block = str | Table | Figure | Items | Commands | Part
 
 @dataclass(frozen=True)
 class Document:
-    title: str
+    title: str  # of the file, as a browser's tab shows it
+    headline: str  # the first line
     lead: Sequence[Block]
     sections: dict[str, list[Block]]
 

@@ -7,7 +7,7 @@ longer than the rest of the report.
 import io
 import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import cycle
 from typing import TypedDict
@@ -15,7 +15,6 @@ from typing import TypedDict
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from eegadapt_cli.adapters.registry import PAPER_ADAPTERS
 from eegadapt_cli.analysis.cells import Cell
@@ -33,13 +32,15 @@ class TextStyle(TypedDict):
     color: str
 
 
-WIDTH = 9.0  # inches
+HALF, THIRD = 4.4, 2.9  # inches of a panel. Two or three fill a page, and one a telephone
 INK, MUTED, RULE = "#1d2430", "#667085", "#d9dee6"
 SMALL: TextStyle = {"size": 7, "color": MUTED}
+MARK: TextStyle = {"size": 7, "color": "#8a5200"}
 CHARACTER = 0.068  # inches that a letter of a label takes, on average
 # After the palettes of Okabe and Ito and of Tol, made for readers with colour blindness.
-_COLOURS = ("#3d9bd9", "#e69f00", "#009e73", "#cc79a7", "#332288")
-_MORE_COLOURS = ("#d55e00", "#999933", "#882255", "#44aa99", "#777777", "#aa4499")
+COLOURS = ("#3d9bd9", "#e69f00", "#009e73", "#cc79a7", "#332288", "#d55e00")
+_MORE_COLOURS = (COLOURS[-1], "#999933", "#882255", "#44aa99", "#777777", "#aa4499")
+_LINE = 0.15  # inches
 _STYLE = {
     "font.size": 8,
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
@@ -70,7 +71,7 @@ def styled() -> Iterator[None]:
 
 def colours(cells: Sequence[Cell]) -> Palette:
     """Give each adapter a colour. A bridge changes it only where both forms compete."""
-    known = dict(zip(PAPER_ADAPTERS, _COLOURS, strict=True))
+    known = dict(zip(PAPER_ADAPTERS, COLOURS, strict=False))
     names = {cell.adapter: cell.adapter.name for cell in cells}
     ran = {(cell.condition, cell.adapter) for cell in cells}
     for condition, adapter in ran:
@@ -87,10 +88,23 @@ def short(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[:half]}…{text[-half:]}"
 
 
-def wrapped(text: str, inches: float) -> str:
-    """Fit a bold title into two lines of this width."""
-    width = int(inches / (1.12 * CHARACTER))
-    return textwrap.fill(short(text, 2 * width), width, max_lines=2, placeholder="…")
+def wrapped(text: str, inches: float) -> list[str]:
+    """Fit a bold title into at most three lines of this width."""
+    width = int(inches / (1.05 * CHARACTER))
+    return textwrap.wrap(short(text, 5 * width // 2), width, max_lines=3, placeholder="…")
+
+
+def heading_height(title: str, inches: float) -> float:
+    return 0.1 + _LINE * (len(wrapped(title, inches)) + 1)
+
+
+def heading(axes: Axes, title: str, marks: str, inches: float) -> None:
+    """Write a title and its marks at the top of a sheet, in `heading_height` inches."""
+    lines = wrapped(title, inches)
+    for number, line in enumerate(lines, 1):
+        axes.text(0.03, _LINE * number, line, weight="bold")
+    size = min(MARK["size"], 8 * inches / (CHARACTER * max(len(marks), 1)))
+    axes.text(0.03, _LINE * (len(lines) + 1), marks, color=MARK["color"], size=size)
 
 
 def panel(figure: Figure, left: float, top: float, width: float, height: float) -> Axes:
@@ -109,26 +123,31 @@ def sheet(width: float, height: float) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def legend_height(entries: int) -> float:
-    return 0.12 + 0.19 * -(-entries // 4)
+def key_height(colours: Mapping[str, str], inches: float) -> float:
+    places = _key_places(colours, inches)
+    return max((y + _LINE * len(lines) for _, y, lines in places), default=0) + 0.05
 
 
-def legend(figure: Figure, palette: Palette) -> None:
-    """Name the adapters' colours along the bottom, in `legend_height` inches."""
-    entries = sorted(
-        (adapter.label, colour)
-        for adapter, colour in palette.items()
-        if not adapter.bridge or palette.get(AdapterVariant(adapter.name)) != colour
-    )
-    figure.legend(
-        [Line2D([], [], color=colour, linewidth=3) for _, colour in entries],
-        [short(label, 26) for label, _ in entries],
-        loc="lower center",
-        ncols=min(4, int(figure.get_figwidth() / 1.3)),
-        frameon=False,
-        handlelength=1.2,
-        borderaxespad=0.1,
-    )
+def key(axes: Axes, top: float, colours: Mapping[str, str], inches: float) -> None:
+    """Name colours on a sheet from `top` down, in `key_height` inches."""
+    for (x, y, lines), colour in zip(_key_places(colours, inches), colours.values(), strict=True):
+        axes.plot([x, x + 0.13], [top + y + _LINE / 2] * 2, color=colour, linewidth=3)
+        for number, line in enumerate(lines):
+            axes.text(x + 0.2, top + y + _LINE * (number + 0.5), line, va="center", size=7.5)
+
+
+def _key_places(colours: Mapping[str, str], inches: float) -> list[tuple[float, float, list[str]]]:
+    """Return where each name starts and its lines. Short names share a line."""
+    widest = 0.35 + CHARACTER * max(map(len, colours), default=0)
+    across = max(1, int((inches - 0.1) / widest))
+    places, y, height = [], 0.0, 0.0
+    for index, name in enumerate(colours):
+        if index % across == 0:
+            y += height
+        lines = wrapped(name, inches - 0.1)
+        height = _LINE * len(lines)
+        places.append((0.1 + index % across * widest, y, lines))
+    return places
 
 
 def saved(figure: Figure, kind: str) -> bytes:

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 from eegadapt_cli.analysis.cells import Cell
 from eegadapt_cli.analysis.results import Results
+from eegadapt_cli.analysis.summary import Summary
 from eegadapt_cli.grouping import grouped
 from eegadapt_cli.reporting.document import Block, Commands, Part, Table
 from eegadapt_cli.store.spec import SettingValue
 
 
-def reproduction(results: Results, fdr: float) -> list[Block]:
+def reproduction(results: Results, summary: Summary) -> list[Block]:
     """List the commands, software, weights and data behind the runs."""
     runs = [run for cell in results.scored for run in cell.runs]
     finished = [(run, run.result) for run in runs if run.result]
@@ -27,7 +28,8 @@ def reproduction(results: Results, fdr: float) -> list[Block]:
             name = f"SHA-256: {run.spec.model} ({run.spec.weights})"
             facts.setdefault(name, set()).add(result.encoder_sha256)
     table = Table([{"Item": name, "Value": ", ".join(sorted(facts[name]))} for name in facts])
-    lines = [*commands, f"eegadapt report --fdr {fdr:g} --out report.html"]
+    options = f"--fdr {summary['fdr']:g} --over {summary['over']}"
+    lines = [*commands, f"eegadapt report {options} --out report.html"]
     advice = (
         "Prepare each dataset as before; the workspace's datasets folder records its files, "
         "labels, split and preprocessing. Then run these commands."

@@ -1,7 +1,9 @@
 """Figures of scores: every seed, and probe against SFT."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
+from textwrap import wrap
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,53 +11,63 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from eegadapt_cli.analysis.cells import TIE, Cell, by_condition
+from eegadapt_cli.analysis.cells import Cell, by_condition
+from eegadapt_cli.analysis.labels import marks_without, recentres, shared_marks
 from eegadapt_cli.analysis.negative_transfer import ProbeSftPair
 from eegadapt_cli.analysis.results import Results
 from eegadapt_cli.grouping import grouped
 from eegadapt_cli.reporting.drawing import (
-    CHARACTER,
+    HALF,
     INK,
+    MARK,
     MUTED,
     RULE,
-    WIDTH,
     Palette,
-    legend,
-    legend_height,
+    heading,
+    heading_height,
+    key,
+    key_height,
     panel,
+    sheet,
     short,
-    wrapped,
 )
 
-_ROW = 0.19  # inches
-_ABOVE, _BELOW = 0.42, 0.5
+_ROW, _MARGIN, _BELOW = 0.19, 1.7, 0.55  # inches
+_MARK_ROW = 0.62  # of a row, for a line of marks
 
 
-def seeds_figure(results: Results, cells: Sequence[Cell], palette: Palette) -> Figure:
+class _Row(NamedTuple):
+    """A model's heading, or one of its cells. Its marks stand in lines below its name."""
+
+    name: str
+    marks: list[str]
+    cell: Cell | None = None
+
+    @property
+    def height(self) -> float:
+        return 1 + _MARK_ROW * len(self.marks)
+
+
+def seeds_panels(
+    results: Results, cells: Sequence[Cell], starred: Collection[Cell], palette: Palette
+) -> dict[str, Figure]:
     """Draw every seed of one dataset: a panel per regime, a row per model and adapter."""
     labels = results.labels
     regimes = grouped(
         cells, lambda c: "baselines" if _plain_baseline(c) else labels.regime(c.condition)
     )
-    panels = sorted(regimes.items(), key=lambda item: (item[1][0].baseline, item[0]))
-    across = min(2, len(panels))
-    rows = [panels[start : start + across] for start in range(0, len(panels), across)]
-    heights = [_ROW * max(len(c) + len(by_condition(c)) for _, c in row) for row in rows]
-    width = WIDTH / 2 if across == 2 else 6.5
-    figure = Figure((across * width, sum(heights) + len(rows) * (_ABOVE + _BELOW)))
-    margin = 0.55 + CHARACTER * min(24, max(11, *(len(cell.adapter.label) + 2 for cell in cells)))
-    limits = _limits(results, cells)
-    top = _ABOVE
-    for row, height in zip(rows, heights, strict=True):
-        for column, (title, members) in enumerate(row):
-            own = _ROW * (len(members) + len(by_condition(members)))
-            axes = panel(figure, column * width + margin, top, width - margin - 0.2, own)
-            axes.set_xlim(limits)
-            edge = -(margin - 0.1) / (width - margin - 0.2)
-            axes.set_title(wrapped(title, width - 0.3), x=edge, fontsize=9.5)
-            _seed_rows(axes, edge, results, members, palette)
-        top += height + _ABOVE + _BELOW
-    return figure
+    limits, width = _limits(results, cells), HALF - _MARGIN - 0.15
+    panels = {}
+    for title, members in sorted(regimes.items(), key=lambda item: (item[1][0].baseline, item[0])):
+        rows = _rows(results, members)
+        top, height = heading_height(title, HALF) - 0.1, _ROW * sum(row.height for row in rows)
+        figure, background = sheet(HALF, top + height + _BELOW)
+        heading(background, title, "", HALF)
+        axes = panel(figure, _MARGIN, top, width, height)
+        axes.set_xlim(limits)
+        _draw_rows(axes, -(_MARGIN - 0.03) / width, results, rows, starred, palette)
+        panels[title] = figure
+    return panels
 
 
 def _limits(results: Results, cells: Sequence[Cell]) -> tuple[float, float]:
@@ -71,37 +83,54 @@ def _plain_baseline(cell: Cell) -> bool:
     return cell.baseline and not cell.condition.settings
 
 
-def _seed_rows(
-    axes: Axes, edge: float, results: Results, cells: Sequence[Cell], palette: Palette
+def _rows(results: Results, cells: Sequence[Cell]) -> list[_Row]:
+    rows = []
+    for condition, rivals in by_condition(cells).items():
+        marks = [results.labels.marks(cell) for cell in rivals]
+        shared = shared_marks(marks)
+        rows.append(_Row(short(results.labels.model(condition), 54), wrap(", ".join(shared), 70)))
+        rows += [
+            _Row(short(cell.adapter.label, 21), wrap(marks_without(own, shared), 25), cell)
+            for cell, own in zip(rivals, marks, strict=True)
+        ]
+    return rows
+
+
+def _draw_rows(
+    axes: Axes,
+    edge: float,
+    results: Results,
+    rows: Sequence[_Row],
+    starred: Collection[Cell],
+    palette: Palette,
 ) -> None:
     by_row = axes.get_yaxis_transform()  # x as a share of the panel's width, y in rows
     write = partial(axes.text, transform=by_row, va="center")
-    placed: dict[Cell, int] = {}
-    y = 0
-    for condition, rivals in by_condition(cells).items():
-        axes.plot([edge, 1], [y - 0.5] * 2, color=RULE, lw=0.6, clip_on=False, transform=by_row)
-        write(edge, y + 0.08, short(results.labels.model(condition), 44), weight="bold")
-        means = [cell.mean for cell in rivals if cell.seeds]
-        for cell in rivals:
-            y += 1
-            best = len(means) > 1 and bool(cell.seeds) and cell.mean >= max(means) - TIE
-            name = f"{short(cell.adapter.label, 22)} {'★' if best else ''}"
-            write(edge * 0.93, y, name, color=INK if best else MUTED)
-            write(-0.01, y, results.labels.marks(cell), ha="right", size=6.5, color=MUTED)
-            if cell.seeds:
-                placed[cell] = y
+    placed: dict[Cell, float] = {}
+    y = 0.0
+    for row in rows:
+        left = edge * 0.94 if row.cell else edge
+        if not row.cell:
+            axes.plot([edge, 1], [y - 0.5] * 2, color=RULE, lw=0.6, clip_on=False, transform=by_row)
+            write(left, y + 0.08, row.name, weight="bold")
+        else:
+            write(left, y, f"{row.name} ★" if row.cell in starred else row.name)
+            if row.cell.seeds:
+                placed[row.cell] = y
             else:
-                write(0.02, y, "failed" if cell.failed else "missing", style="italic")
-        y += 1
+                write(0.02, y, "failed" if row.cell.failed else "not run", style="italic")
+        for number, line in enumerate(row.marks, 1):
+            write(left, y + 0.08 + _MARK_ROW * number, line, **MARK)
+        y += row.height
     _seed_dots(axes, results, placed, palette)
-    chances = {100 * cell.chance for cell in cells if cell.chance}
+    chances = {100 * row.cell.chance for row in rows if row.cell and row.cell.chance}
     axes.vlines(list(chances), -0.5, y - 0.5, color=MUTED, lw=0.8, linestyle=(0, (3, 3)), zorder=0)
     axes.set(ylim=(y - 0.5, -0.5), yticks=[], xlabel="test balanced accuracy (%)")
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.spines["left"].set_visible(False)
 
 
-def _seed_dots(axes: Axes, results: Results, placed: dict[Cell, int], palette: Palette) -> None:
+def _seed_dots(axes: Axes, results: Results, placed: dict[Cell, float], palette: Palette) -> None:
     if not placed:
         return
     dots = [
@@ -124,8 +153,13 @@ def transfer_figure(pairs: Sequence[ProbeSftPair], palette: Palette) -> Figure:
     by_label = {adapter.label: adapter for adapter in palette}
     adapters = [by_label[pair["adapter"]] for pair in pairs]
     used = {adapter: palette[adapter] for adapter in adapters}
-    figure = Figure((6.0, 4.2 + legend_height(len(used))))
-    axes = panel(figure, 1.3, 0.1, 3.6, 3.6)
+    colours = {
+        adapter.label + (" [re-centred]" if recentres(adapter.name) else ""): colour
+        for adapter, colour in used.items()
+    }
+    figure, background = sheet(HALF, 3.85 + key_height(colours, HALF))
+    key(background, 3.85, colours, HALF)
+    axes = panel(figure, 0.6, 0.1, 3.2, 3.2)
     probe, sft = 100 * np.array([(pair["probe"], pair["sft"]) for pair in pairs]).T
     ends = np.array([min(*probe, *sft) - 3, max(*probe, *sft) + 3])
     axes.fill_between(ends, ends - 1, ends[0] - 1, color="#d55e00", alpha=0.07, linewidth=0)
@@ -133,5 +167,4 @@ def transfer_figure(pairs: Sequence[ProbeSftPair], palette: Palette) -> Figure:
     axes.scatter(probe, sft, s=22, c=[used[a] for a in adapters], alpha=0.85, linewidths=0)
     axes.text(0.97, 0.03, "SFT lower", ha="right", color=MUTED, transform=axes.transAxes)
     axes.set(xlim=ends, ylim=ends, xlabel="probe (%)", ylabel="SFT (%)")
-    legend(figure, used)
     return figure

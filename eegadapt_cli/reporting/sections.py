@@ -1,88 +1,109 @@
 """What a report says, section by section."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable
 
-from eegadapt_cli import __version__
 from eegadapt_cli.analysis import wording
-from eegadapt_cli.analysis.cells import Cell, best_on_validation, by_condition
-from eegadapt_cli.analysis.labels import MARKS, counted, footnotes
+from eegadapt_cli.analysis.cells import best_on_validation, by_condition
 from eegadapt_cli.analysis.results import Results
 from eegadapt_cli.analysis.summary import Summary
 from eegadapt_cli.grouping import grouped
 from eegadapt_cli.progress import notice
-from eegadapt_cli.reporting import curve_figures, matrix_figures, result_tables, score_figures
+from eegadapt_cli.reporting import result_tables, score_figures
+from eegadapt_cli.reporting.answer import answer_blocks
+from eegadapt_cli.reporting.citations import Bibliography
+from eegadapt_cli.reporting.confusion import confusion_blocks
+from eegadapt_cli.reporting.curve_figures import curves_panel
+from eegadapt_cli.reporting.data_section import data_blocks
+from eegadapt_cli.reporting.dataset_results import (
+    DatasetResults,
+    by_validation,
+    dataset_results,
+    with_marks,
+)
 from eegadapt_cli.reporting.document import Block, Document, Figure, Items, Part
 from eegadapt_cli.reporting.drawing import colours
+from eegadapt_cli.reporting.methods import methods_paragraph
+from eegadapt_cli.reporting.paper_table import paper_blocks
+from eegadapt_cli.reporting.people import people_blocks
+from eegadapt_cli.reporting.probability_section import probability_blocks, read_probabilities
 from eegadapt_cli.reporting.reproduce import reproduction
+from eegadapt_cli.reporting.scalp_figures import scalp_panel
+from eegadapt_cli.reporting.significance import control_blocks, significance_blocks
 from eegadapt_cli.store.runs import MIXING, DamagedRun, Runs
 
-_FEW = 10  # cells of a dataset that are all drawn in detail; of more, one per condition
+_MOST_CURVES = 12  # conditions of a dataset
 
 
 class ReportBuilder:
-    """The builder of a report. `paper_data` has the ids of datasets prepared as in the paper."""
+    """The builder of a report."""
 
-    def __init__(
-        self, results: Results, summary: Summary, store: Runs, paper_data: Collection[str]
-    ) -> None:
+    def __init__(self, results: Results, summary: Summary, store: Runs) -> None:
         self.results = results
         self.summary = summary
         self.store = store
-        self.paper_data = paper_data
         self.labels = results.labels
         self.palette = colours(results.cells)
-        datasets = grouped(results.cells, lambda cell: self.labels.dataset(cell.condition))
-        self.datasets = {n: cells for n, cells in datasets.items() if any(c.seeds for c in cells)}
+        self.datasets = dataset_results(results, store.workspace)
+        self.rows = dict(zip(results.cells, summary["cells"], strict=True))
+        self.probabilities = {data: read_probabilities(data, store) for data in self.datasets}
 
     def document(self) -> Document:
+        people = {cell: row["subjects"] for cell, row in self.rows.items()}
         sections = {
+            "Data": self._per_dataset(data_blocks),
             "Scores": self._scores(),
-            "Does the model help?": result_tables.control_blocks(self.summary),
-            "Best per model": result_tables.best_blocks(self.results, self.paper_data),
-            "Probe against SFT": self._transfer(),
-            "Significance": result_tables.significance_blocks(self.summary),
+            "Each person": self._per_dataset(lambda data: people_blocks(data, people)),
+            "ROC and calibration": self._per_dataset(
+                lambda data: probability_blocks(data, self.probabilities[data])
+            ),
+            "Confusion matrices": self._per_dataset(confusion_blocks),
+            "Does the model help?": control_blocks(self.summary),
+            "Does the adapter matter?": significance_blocks(self.summary),
+            "Does fine-tuning help?": self._transfer(),
+            "Beside the paper": paper_blocks(self.datasets),
+            "Methods": self._per_dataset(self._methods),
             "Learning curves": self._per_dataset(self._curves),
-            "Confusion matrices": self._per_dataset(self._confusions),
-            "Subjects": self._per_dataset(self._subjects),
             "Adaptation matrices": self._per_dataset(self._scalps),
             "Gaps and notes": self._gaps(),
-            "Reproduce": reproduction(self.results, self.summary["fdr"]),
+            "Reproduce": reproduction(self.results, self.summary),
         }
+        lead = answer_blocks(self.datasets, self.summary, self.rows)
         filled = {title: blocks for title, blocks in sections.items() if blocks}
-        return Document("Channel adaptation report", self._lead(), filled)
+        return Document("eegadapt report", self.summary["answer"][0], lead, filled)
 
-    def _lead(self) -> list[Block]:
-        cells = self.results.cells
-        sizes = {
-            "finished run": sum(score.done for cell in cells for score in cell.members),
-            "cell": len(cells),
-            "dataset": len({cell.condition.dataset for cell in cells}),
-            "model": len({cell.condition.model for cell in cells}),
-        }
-        warnings = [
-            f"{MARKS[mark]} This holds for {n} of {counted(len(cells), 'cell')}, marked “{mark}”."
-            for mark in "sur!"
-            if (n := sum(mark in row["marks"] for row in self.summary["cells"]))
-        ]
-        facts = ", ".join(counted(n, noun) for noun, n in sizes.items())
-        lead = f"{facts}. Scores are balanced accuracy in percent. Made by eegadapt {__version__}."
-        return [lead, Items(warnings, warning=True)] if warnings else [lead]
+    def _per_dataset(self, describe: Callable[[DatasetResults], list[Block]]) -> list[Block]:
+        """Give each of several datasets a part of its own, of which the first starts open."""
+        parts = {data.name: blocks for data in self.datasets if (blocks := describe(data))}
+        if len(self.datasets) == 1:
+            return next(iter(parts.values()), [])
+        return [Part(name, parts[name], folded=index > 0) for index, name in enumerate(parts)]
 
     def _scores(self) -> list[Block]:
-        rows = grouped(self.summary["cells"], lambda row: row["dataset_label"])
+        contests = by_condition(self.results.ranked).values()
+        starred = {best_on_validation(rivals) for rivals in contests if len(rivals) > 1}
         blocks: list[Block] = [
-            "A dot is one seed, the black line their mean, and the band its 95% interval over test "
-            "subjects. Seeds measure training noise only; the band shows how far the score could "
-            "move with other people. The dashed line is chance, and ★ marks the best adapter."
+            "Scores are balanced accuracy in percent: the share of a class's windows that is "
+            "classed correctly, averaged over the classes."
         ]
-        for name, members in rows.items():
-            table = result_tables.scores_table(members)
+        if starred:
+            blocks.append(
+                "★ marks the adapter that scored best on validation. It need not be the best on "
+                "the test people, and it is no verdict."
+            )
+        datasets = grouped(self.results.cells, lambda cell: self.labels.dataset(cell.condition))
+        for name, cells in datasets.items():
+            table = result_tables.scores_table({c: self.rows[c] for c in cells}, starred)
             shown: list[Block] = [Part("Table", [table], folded=len(self.results.cells) > 30)]
-            if cells := self.datasets.get(name):
-                drawing = score_figures.seeds_figure(self.results, cells, self.palette)
-                caption = self._caption(f"Test scores of every seed on {name}.", cells)
-                shown.insert(0, Figure(f"seeds {name}", caption, drawing))
-            blocks.append(Part(name, shown))
+            if any(cell.seeds for cell in cells):
+                panels = score_figures.seeds_panels(self.results, cells, starred, self.palette)
+                caption = (
+                    f"Test scores on {name}. A dot is one seed, the black line their mean, and the "
+                    "dashed line chance. A band is the 95% interval over test people, which shows "
+                    "how far the score could move with other people."
+                )
+                caption = with_marks(caption, self.labels, cells)
+                shown.insert(0, Figure(f"seeds {name}", caption, panels))
+            blocks += [Part(name, shown)] if len(datasets) > 1 else shown
         return blocks
 
     def _transfer(self) -> list[Block]:
@@ -90,93 +111,65 @@ class ReportBuilder:
         for entry in self.summary["probe_vs_sft"]:
             pairs = entry["pairs"]
             blocks.append(wording.transfer_text(entry))
-            drawing = score_figures.transfer_figure(pairs, self.palette)
-            caption = f"Test scores ({entry['group']}). A dot is one dataset, model and adapter."
-            blocks.append(Figure(f"probe sft {entry['group']}", caption, drawing))
+            if len(pairs) > 2:
+                panels = {"pairs": score_figures.transfer_figure(pairs, self.palette)}
+                caption = f"Test scores ({entry['group']}). A dot is a dataset, model and adapter."
+                blocks.append(Figure(f"probe sft {entry['group']}", caption, panels))
             blocks.append(
                 Part("Pairs", [result_tables.transfer_table(pairs)], folded=len(pairs) > 12)
             )
         return blocks
 
-    def _per_dataset(self, draw: Callable[[str, list[Cell]], Figure | None]) -> list[Block]:
-        scored = {name: [c for c in cells if c.seeds] for name, cells in self.datasets.items()}
-        figures = {name: figure for name, cells in scored.items() if (figure := draw(name, cells))}
-        return [Part(name, [figures[name]], folded=index > 0) for index, name in enumerate(figures)]
-
-    def _curves(self, name: str, cells: list[Cell]) -> Figure | None:
-        drawing = curve_figures.curves_figure(self.labels, cells, self.palette)
-        caption = (
-            f"Training loss and validation balanced accuracy by epoch on {name}, for each cell's "
-            "median run on validation. The dot is the epoch that was tested."
+    def _methods(self, data: DatasetResults) -> list[Block]:
+        works = Bibliography()
+        paragraph = methods_paragraph(
+            data, self.store, self.probabilities[data], self.summary, works
         )
-        if cells[0].simulated:
-            caption += f" {MARKS['s']}"
-        return Figure(f"curves {name}", caption, drawing) if drawing else None
+        return [paragraph, Part("References", [Items(works.references)])]
 
-    def _confusions(self, name: str, cells: list[Cell]) -> Figure:
-        shown, which = self._detailed(cells)
-        matrices = {self._title(c): c.confusion for c in shown if c.confusion is not None}
-        classes = next(run.result.classes for run in cells[0].runs if run.result)
+    def _curves(self, data: DatasetResults) -> list[Block]:
+        trained = [c for c in data.scored if c.runs[0].result and c.runs[0].result.curve]
+        conditions = by_condition(trained)
+        best = by_validation([best_on_validation(rivals) for rivals in conditions.values()])
+        kept = {cell.condition for cell in best[:_MOST_CURVES]}
+        panels = {}
+        for condition in filter(kept.__contains__, conditions):
+            title = f"{self.labels.model(condition)}, {self.labels.regime(condition)}"
+            panels[title] = curves_panel(self.labels, conditions[condition], title, self.palette)
         caption = (
-            f"Predictions on {name} (columns) as percent of each true class (rows), over all "
-            f"seeds.{which}"
+            "Training loss and validation balanced accuracy by epoch, for each adapter's median "
+            "run on validation. The dot is the epoch that was tested."
         )
-        drawing = matrix_figures.confusion_figure(matrices, classes)
-        return Figure(f"confusion {name}", self._caption(caption, shown), drawing)
+        if len(kept) < len(conditions):
+            caption += f" Shown are the {len(kept)} best of {len(conditions)} on validation."
+        caption = with_marks(caption, self.labels, [c for c in trained if c.condition in kept])
+        return [Figure(f"curves {data.name}", caption, panels)] if panels else []
 
-    def _subjects(self, name: str, cells: list[Cell]) -> Figure:
-        shown, which = self._detailed(cells)
-        scores = {self._title(cell): self.results.subjects[cell].scores for cell in shown}
-        caption = (
-            f"Each test subject's score on {name}, over all seeds and the classes that the "
-            f"subject has.{which}"
-        )
-        drawing = matrix_figures.subjects_figure(scores)
-        return Figure(f"subjects {name}", self._caption(caption, shown), drawing)
-
-    def _scalps(self, name: str, cells: list[Cell]) -> Figure | None:
-        mixings, shown = {}, []
-        for adapter, rivals in grouped(cells, lambda cell: cell.adapter.label).items():
+    def _scalps(self, data: DatasetResults) -> list[Block]:
+        panels, shown = {}, []
+        for adapter, rivals in grouped(data.scored, lambda cell: cell.adapter.label).items():
             cell = best_on_validation([c for c in rivals if not c.baseline] or rivals)
             run = cell.runs[0]
             if run.result and MIXING in run.result.files:
-                title = f"{adapter} {self._marks(cell)}\n{self.labels.model(cell.condition)}"
+                title = f"{adapter}, for {self.labels.model(cell.condition)}"
                 try:
-                    mixings[title] = self.store.mixing(run)
-                    shown.append(cell)
+                    mixing = self.store.mixing(run)
                 except DamagedRun as error:
                     notice(f"Left out the scalp map of {self.labels.cell(cell)}: {error}")
-        if not mixings:
-            return None
+                else:
+                    panels[title] = scalp_panel(mixing, title, self.labels.marks(cell))
+                    shown.append(cell)
         caption = (
-            f"How some of a model's inputs are mixed from the electrodes of {name}: red adds, blue "
+            "How some of a model's inputs are mixed from the electrodes: red adds, blue "
             "subtracts, and each map has its own scale. Shown is one run's matrix for its first "
             "test recording. Sources without positions are drawn as bars."
         )
-        drawing = matrix_figures.scalp_figure(mixings)
-        return Figure(f"matrices {name}", self._caption(caption, shown), drawing)
+        caption = with_marks(caption, self.labels, shown)
+        return [Figure(f"matrices {data.name}", caption, panels)] if panels else []
 
     def _gaps(self) -> list[Block]:
         lines = [*map(wording.gap_text, self.summary["gaps"])]
-        parts = {"Missing cells and unequal seeds": lines, "Notes": self.summary["notes"]}
+        parts = {"What has not run": lines, "Notes": self.summary["notes"]}
         return [
             Part(t, [Items(items)], folded=len(items) > 20) for t, items in parts.items() if items
         ]
-
-    def _detailed(self, cells: list[Cell]) -> tuple[list[Cell], str]:
-        if len(cells) <= _FEW:
-            return cells, ""
-        chosen = [best_on_validation(rivals) for rivals in by_condition(cells).values()]
-        return chosen, " Shown is each model's best adapter on validation."
-
-    def _marks(self, cell: Cell) -> str:
-        marks = self.labels.marks(cell)
-        return f"[{marks}]" if marks else ""
-
-    def _title(self, cell: Cell) -> str:
-        model, regime = self.labels.model(cell.condition), self.labels.regime(cell.condition)
-        return f"{model}, {regime}\n{cell.adapter.label} {self._marks(cell)}".strip()
-
-    def _caption(self, text: str, cells: Sequence[Cell]) -> str:
-        notes = footnotes(map(self.labels.marks, cells))
-        return " ".join([text, *(f"[{mark}] {note}" for mark, note in notes.items())])

@@ -3,8 +3,9 @@
 from base64 import b64encode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
 
-from eegadapt_cli.reporting.document import Document, Figure, slug
+from eegadapt_cli.reporting.document import Document, slug
 from eegadapt_cli.reporting.drawing import saved
 
 
@@ -26,4 +27,4 @@ def to_html(document: Document) -> str:
 
 def _embedded(figure: Figure) -> str:
     # As images, the figures cannot clash with each other's ids and styles.
-    return f"data:image/svg+xml;base64,{b64encode(saved(figure.drawing, 'svg')).decode()}"
+    return f"data:image/svg+xml;base64,{b64encode(saved(figure, 'svg')).decode()}"

@@ -56,12 +56,14 @@ _ESCAPES = {
 _IN_T1 = re.compile(
     r"[ -~\xa1-\xff“”‘’–—…ĂăĄąĆćČčĎďĐđĘęĚěĞğİıĹĺĽľŁłŃńŇňŐőŒœŔŕŘřŚśŞşŠšŢţŤťŮůŰűŹźŻżŽž]"
 )
+_INCHES = 9.0  # of panels, side by side, that are scaled to the page's width
 _LINE = 110  # characters of a table's row that fit the page
 
 
-def to_latex(document: Document, files: Mapping[Figure, str]) -> str:
+def to_latex(document: Document, files: Mapping[Figure, list[str]]) -> str:
     """Write a document whose figures lie, as PDF, at the relative paths `files`."""
-    parts = [_PREAMBLE + r"\begin{document}", rf"{{\LARGE\bfseries {_text(document.title)}\par}}"]
+    headline = rf"{{\Large\bfseries\raggedright {_text(document.headline)}\par}}"
+    parts = [_PREAMBLE + r"\begin{document}", headline]
     parts += _blocks(document.lead, files)
     for title, blocks in document.sections.items():
         parts += [rf"\section{{{_text(title)}}}", *_blocks(blocks, files)]
@@ -83,7 +85,7 @@ def _character(character: str) -> str:
     return rf"\unicodechar{{{ord(character):04X}}}{{{character}}}"
 
 
-def _blocks(blocks: Iterable[Block], files: Mapping[Figure, str]) -> Iterator[str]:
+def _blocks(blocks: Iterable[Block], files: Mapping[Figure, list[str]]) -> Iterator[str]:
     for block in blocks:
         match block:
             case str():
@@ -95,13 +97,7 @@ def _blocks(blocks: Iterable[Block], files: Mapping[Figure, str]) -> Iterator[st
                 lines = "".join(f"\\hangindent=2em {_text(line)}\\par\n" for line in block.lines)
                 yield f"{{\\footnotesize\\ttfamily\\raggedright\n{lines}}}"
             case Figure():
-                width = min(1.0, block.drawing.get_figwidth() / 8)
-                size = rf"width={width:.2f}\linewidth,height=0.8\textheight,keepaspectratio"
-                yield (
-                    f"\\begin{{minipage}}{{\\linewidth}}\n"
-                    f"\\includegraphics[{size}]{{{files[block]}}}\\par\n"
-                    f"\\footnotesize {_text(block.caption)}\n\\end{{minipage}}"
-                )
+                yield _figure(block, files[block])
             case Part():
                 yield rf"\subsection*{{{_text(block.title)}}}"
                 yield from _blocks(block.blocks, files)
@@ -109,12 +105,23 @@ def _blocks(blocks: Iterable[Block], files: Mapping[Figure, str]) -> Iterator[st
                 yield _table(block)
 
 
+def _figure(figure: Figure, files: list[str]) -> str:
+    """Set the panels like words of a paragraph, with their tops aligned."""
+    panels = ""
+    for drawing, file in zip(figure.panels.values(), files, strict=True):
+        width = drawing.get_figwidth() / _INCHES
+        size = rf"width={width:.3f}\linewidth,height=0.9\textheight,keepaspectratio"
+        panels += f"\\raisebox{{-\\height}}{{\\includegraphics[{size}]{{{file}}}}}\n"
+    return f"{{\\raggedright\n{panels}\\par\\nopagebreak\n\\footnotesize {_text(figure.caption)}\\par}}"
+
+
 def _table(table: Table) -> str:
     columns, body = table.columns, table.body
     lengths = [
         [
             max(
-                len(v.text) * (1.15 if v.bold else 1) + len(v.marks),
+                len(v.text) * (1.15 if v.bold else 1),
+                *(0.85 * len(mark) for mark in v.marks.split(",")),
                 *(0.85 * len(line) for line in v.detail.split("\n")),
             )
             for v in row
@@ -136,7 +143,7 @@ def _table(table: Table) -> str:
             rf"\toprule {' & '.join(map(_text, columns))} \\ \midrule\endhead",
             *(rf"{' & '.join(map(_value, row))} \\" for row in body),
             r"\bottomrule\end{longtable}\setlength{\parskip}{0pt}",
-            *(rf"\textsuperscript{{{_text(m)}}} {_text(n)}\par" for m, n in table.notes.items()),
+            *(rf"\textit{{{_text(m)}}}: {_text(n)}\par" for m, n in table.notes.items()),
             "}",
         ]
     )
@@ -144,6 +151,6 @@ def _table(table: Table) -> str:
 
 def _value(value: Value) -> str:
     text = rf"\textbf{{{_text(value.text)}}}" if value.bold else _text(value.text)
-    marks = rf"\textsuperscript{{{_text(value.marks)}}}" if value.marks else ""
+    marks = rf"\par{{\tiny\itshape {_text(value.marks)}}}" if value.marks else ""
     details = (rf"\par{{\tiny {_text(line)}}}" for line in value.detail.splitlines())
     return text + marks + "".join(details)

@@ -16,9 +16,9 @@ from eegadapt_cli.reporting.document import (
 )
 
 
-def to_markdown(document: Document, files: Mapping[Figure, str]) -> str:
+def to_markdown(document: Document, files: Mapping[Figure, list[str]]) -> str:
     """Write a document whose figures lie at the relative paths `files`."""
-    parts = [f"# {_text(document.title)}", *_blocks(document.lead, files)]
+    parts = [f"# {_text(document.headline)}", *_blocks(document.lead, files)]
     for title, blocks in document.sections.items():
         parts += [f"## {_text(title)}", *_blocks(blocks, files)]
     return "\n\n".join(parts) + "\n"
@@ -29,7 +29,9 @@ def _text(text: str) -> str:
     return re.sub(r"^(\d*)([-+.)])(?= )", r"\1\\\2", text)  # or it would start a list
 
 
-def _blocks(blocks: Iterable[Block], files: Mapping[Figure, str]) -> Iterator[str]:
+def _blocks(
+    blocks: Iterable[Block], files: Mapping[Figure, list[str]], level: int = 3
+) -> Iterator[str]:
     for block in blocks:
         match block:
             case str():
@@ -39,11 +41,12 @@ def _blocks(blocks: Iterable[Block], files: Mapping[Figure, str]) -> Iterator[st
             case Commands():
                 yield "\n".join(["```sh", *map(one_line, block.lines), "```"])
             case Figure():
-                yield f"![{_text(block.name)}]({files[block]})"
+                panels = zip(block.panels, files[block], strict=True)
+                yield "\n".join(f"![{_text(f'{block.name}: {n}')}]({file})" for n, file in panels)
                 yield _text(block.caption)
             case Part():
-                yield f"### {_text(block.title)}"
-                yield from _blocks(block.blocks, files)
+                yield f"{'#' * level} {_text(block.title)}"
+                yield from _blocks(block.blocks, files, level + 1)
             case Table():
                 rules = ["--:" if column in block.right else "---" for column in block.columns]
                 rows = [map(_text, block.columns), rules, *(map(_value, r) for r in block.body)]

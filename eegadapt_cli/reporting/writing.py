@@ -1,7 +1,6 @@
 """From results to the text of a report and the files of its figures."""
 
 import re
-from collections.abc import Collection
 from pathlib import Path
 
 from eegadapt_cli.analysis.results import Results
@@ -22,13 +21,12 @@ def written(
     results: Results,
     summary: Summary,
     store: Runs,
-    paper_data: Collection[str],
     path: Path,
     figures: str | None,
 ) -> str | None:
     """Save the figures that belong beside `path`, and return its text, unless it is a table."""
     with styled(), track("Drawing the report"):
-        document = ReportBuilder(results, summary, store, paper_data).document()
+        document = ReportBuilder(results, summary, store).document()
         suffix = path.suffix.lower()
         linked = {".md": "svg", ".tex": "pdf"}.get(suffix)
         files = {kind: _save(document, path, kind) for kind in {linked, figures} if kind}
@@ -39,15 +37,17 @@ def written(
         return to_html(document) if suffix == ".html" else None
 
 
-def _save(document: Document, path: Path, kind: str) -> dict[Figure, str]:
-    """Save every figure, and return their paths from the report's folder."""
+def _save(document: Document, path: Path, kind: str) -> dict[Figure, list[str]]:
+    """Save every panel, and return their paths from the report's folder."""
     # LaTeX and links need a plain name. The hash keeps it from being another report's.
     plain = re.fullmatch(r"[\w-]+", path.stem, re.ASCII)
     folder = f"{path.stem if plain else slug(path.stem) + digest(path.stem)[:6]}-figures"
-    files = {}
+    files: dict[Figure, list[str]] = {}
     for number, figure in enumerate(document.figures, 1):
-        files[figure] = f"{folder}/{number:02}-{slug(figure.name)}.{kind}"
-        with new_file(path.parent / files[figure]) as temporary:
-            temporary.write_bytes(saved(figure.drawing, kind))
+        files[figure] = []
+        for index, drawing in enumerate(figure.panels.values(), 1):
+            files[figure].append(f"{folder}/{number:02}-{slug(figure.name)}-{index}.{kind}")
+            with new_file(path.parent / files[figure][-1]) as temporary:
+                temporary.write_bytes(saved(drawing, kind))
     notice(f"The figures are in {path.parent / folder}.")
     return files

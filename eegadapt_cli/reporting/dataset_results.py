@@ -1,0 +1,102 @@
+"""One dataset of a report: its cells, its record, and the cells that are shown in detail."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from eegadapt_cli.analysis.cells import Cell, best_on_validation, by_model, distinct
+from eegadapt_cli.analysis.labels import Labels, footnotes
+from eegadapt_cli.analysis.results import Results
+from eegadapt_cli.datasets.record import Dataset
+from eegadapt_cli.errors import EegadaptError
+from eegadapt_cli.grouping import grouped
+from eegadapt_cli.store.datasets import load_dataset
+from eegadapt_cli.store.workspace import Workspace
+
+MOST_DETAILED = 6
+
+
+@dataclass(frozen=True, eq=False)
+class DatasetResults:
+    """One version of a dataset, on which at least one cell has a score."""
+
+    name: str
+    cells: list[Cell]
+    labels: Labels
+    record: Dataset | None  # None if it is gone or damaged
+
+    @cached_property
+    def scored(self) -> list[Cell]:
+        return [cell for cell in self.cells if cell.seeds]
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        return next(run.result.classes for run in self.scored[0].runs if run.result)
+
+    @cached_property
+    def test_windows(self) -> dict[str, np.ndarray]:
+        """The windows by class of everybody who was tested."""
+        folds = (score for cell in self.scored for score in next(iter(cell.seeds.values())))
+        counts = {name: matrix for score in folds for name, matrix in score.subjects.items()}
+        return {name: counts[name].sum(1) for name in sorted(counts)}
+
+    @cached_property
+    def choices(self) -> list[Cell]:
+        """Each model's best adapter and regime on validation, the best first."""
+        return by_validation(
+            [best_on_validation(cells) for cells in by_model(distinct(self.cells))]
+        )
+
+    @cached_property
+    def detailed(self) -> dict[Cell, str]:
+        """The cells that are shown in detail, the best on validation first, with short names."""
+        few = len(self.scored) <= MOST_DETAILED
+        cells = by_validation(self.scored) if few else self.choices[:MOST_DETAILED]
+        names = {cell: self._name(cell, cell.condition.regime) for cell in cells}
+        if len(set(names.values())) == len(cells):
+            return names
+        return {cell: self._name(cell, self.labels.regime(cell.condition)) for cell in cells}
+
+    def caption(self, text: str) -> str:
+        """Add to a caption which cells are shown in detail, and what their marks mean."""
+        which = ""
+        if len(self.detailed) < len(self.choices):
+            which = f"Shown are the {MOST_DETAILED} best models on validation, each at its best."
+        elif len(self.detailed) < len(self.scored):
+            which = "Shown is each model's best adapter and regime on validation."
+        return with_marks(f"{text} {which}".strip(), self.labels, list(self.detailed))
+
+    def _name(self, cell: Cell, regime: str) -> str:
+        return f"{self.labels.model(cell.condition)}, {cell.adapter.label}, {regime}"
+
+
+def dataset_results(results: Results, workspace: Workspace) -> list[DatasetResults]:
+    """Return the datasets that have a score."""
+    found = []
+    for name, cells in grouped(
+        results.cells, lambda c: results.labels.dataset(c.condition)
+    ).items():
+        record, condition = None, cells[0].condition
+        with suppress(EegadaptError):
+            record = load_dataset(workspace, condition.dataset, condition.data_id)
+        if any(cell.seeds for cell in cells):
+            found.append(DatasetResults(name, cells, results.labels, record))
+    return found
+
+
+def by_validation(cells: Sequence[Cell]) -> list[Cell]:
+    """Sort cells from the best on validation down. Ties are settled as `recommend` does."""
+    rest, ordered = list(cells), []
+    while rest:
+        ordered.append(best_on_validation(rest))
+        rest.remove(ordered[-1])
+    return ordered
+
+
+def with_marks(caption: str, labels: Labels, cells: Sequence[Cell]) -> str:
+    """Add to a caption what the marks of its cells mean."""
+    notes = footnotes(map(labels.marks, cells))
+    return " ".join([caption, *(f"[{mark}] {note}" for mark, note in notes.items())])

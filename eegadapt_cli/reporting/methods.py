@@ -1,0 +1,312 @@
+"""A methods paragraph for one dataset, from what its record and finished runs say was done."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from eegadapt_cli.adapters.registry import ADAPTERS, Recipe
+from eegadapt_cli.analysis.cells import Cell
+from eegadapt_cli.analysis.labels import counted, recentres
+from eegadapt_cli.analysis.summary import Summary
+from eegadapt_cli.backbones.registry import MODELS
+from eegadapt_cli.errors import EegadaptError
+from eegadapt_cli.grouping import grouped
+from eegadapt_cli.preprocessing.artifacts import DEFAULT_THRESHOLD
+from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.reporting import citations
+from eegadapt_cli.reporting.citations import Bibliography
+from eegadapt_cli.reporting.data_section import (
+    classes_text,
+    size_text,
+    split_sentences,
+    windows_text,
+)
+from eegadapt_cli.reporting.dataset_results import DatasetResults
+from eegadapt_cli.reporting.probability_section import CellProbabilities
+from eegadapt_cli.store.model_parts import read_config
+from eegadapt_cli.store.records import Run
+from eegadapt_cli.store.runs import CONFIG, Runs
+from eegadapt_cli.store.spec import RunSpec
+from eegadapt_cli.training.regimes import REGIMES
+
+_REGIMES = {
+    "probe": "a head on the frozen encoder",
+    "sft": "fine-tuning of the whole encoder",
+    "lp-ft": "a head on the frozen encoder followed by fine-tuning of all of it",
+    "lora": "low-rank adaptation of the encoder",
+    "dora": "weight-decomposed low-rank adaptation of the encoder",
+    "ridge": "ridge regression on the frozen encoder's features, its penalty chosen on validation",
+    "scratch": "training from scratch",
+    "logistic": "logistic regression",
+}
+_SCALINGS = {"zscore": "z-scored", "minmax": "min-max scaled", "bendr": "min-max scaled"}
+
+
+def methods_paragraph(
+    data: DatasetResults,
+    stored: Runs,
+    probabilities: CellProbabilities,
+    summary: Summary,
+    works: Bibliography,
+) -> str:
+    """Write the paragraph. `works` gains what it cites."""
+    runs = [run for cell in data.scored for run in cell.runs]
+    preprocessing = _preprocessing(data, stored)
+    versions = _joined(sorted(run.result.versions["eegadapt"] for run in runs if run.result))
+    sentences = [
+        _data(data, works),
+        *(_signal(preprocessing, runs, works) if preprocessing else ["[Add the preprocessing.]"]),
+        *split_sentences(data),
+        _models(data.scored, preprocessing, works),
+        *_adapters(data.scored, works),
+        *_training(data.scored, works),
+        *_coverage(data),
+        "The score was balanced accuracy over the test windows.",
+        *_probabilities(probabilities, works),
+        *_tests(data, summary, works),
+        works.cite(
+            f"The runs were computed with eegadapt {versions}, a separate implementation of a "
+            "published benchmark",
+            citations.PAPER,
+        )
+        + ".",
+    ]
+    return " ".join(sentences)
+
+
+def _joined(items: Iterable[object], word: str = "and") -> str:
+    """Write the distinct items as `a, b and c`, with semicolons if they hold commas."""
+    *first, last = dict.fromkeys(map(str, items))
+    if first and any("," in item for item in (*first, last)):
+        return f"{'; '.join(first)}; {word} {last}"
+    return f"{', '.join(first)} {word} {last}" if first else last
+
+
+def _preprocessing(data: DatasetResults, stored: Runs) -> Preprocessing | None:
+    if data.record:
+        return data.record.preprocessing
+    run = data.scored[0].runs[0]
+    if run.result and CONFIG in run.result.files:
+        with suppress(EegadaptError):
+            return read_config(stored, run).preprocessing
+    return None
+
+
+def _data(data: DatasetResults, works: Bibliography) -> str:
+    name, record = data.cells[0].condition.dataset, data.record
+    source = f"the {'simulated ' if data.cells[0].simulated else ''}dataset {name}"
+    source = works.cite(source, citations.DATASETS.get(name) if record and record.paper else None)
+    if not record:
+        return f"We analysed {source}, with {classes_text(data)}. [Add the number of people.]"
+    return (
+        f"We analysed {size_text(record)}, from {source}. After preprocessing they gave "
+        f"{windows_text(record)} in {classes_text(data)}."
+    )
+
+
+def _signal(preprocessing: Preprocessing, runs: Sequence[Run], works: Bibliography) -> list[str]:
+    low, high = preprocessing.band
+    nyquist = max(run.spec.sfreq for run in runs) / 2  # no filter is applied above it
+    filters = [f"a high-pass at {low:g} Hz"] if low is not None else []
+    if high is not None and high < nyquist:
+        filters.append(f"a low-pass at {high:g} Hz")
+    filters += [f"a notch at {line:g} Hz" for line in preprocessing.notch if line <= nyquist]
+    filtering = "Apart from resampling, the signals were not filtered."
+    if filters:
+        design = works.cite("zero-phase FIR filters of MNE-Python's default design", citations.MNE)
+        filtering = f"The signals were filtered with {_joined(filters)}, using {design}."
+    if not (reject := preprocessing.reject):
+        return [filtering, "They were not screened for artifacts."]
+    limit = f"{DEFAULT_THRESHOLD if reject == 'auto' else reject:,g} µV"
+    if reject == "auto":
+        limit += " (more in recordings that are large throughout)"
+    return [
+        filtering,
+        "Automatic screening left out any noisy, nearly flat or bridged channel, and any window "
+        f"with a burst of noise or a peak-to-peak amplitude above {limit}.",
+    ]
+
+
+def _models(cells: Sequence[Cell], preprocessing: Preprocessing | None, works: Bibliography) -> str:
+    described = []
+    for name, own in grouped((cell.runs[0].spec for cell in cells), lambda s: s.model).items():
+        title = MODELS[name].title if name in MODELS else name
+        if name == "tangent":
+            title = "the tangent space of the windows' covariances"
+        text = works.cite(title, citations.MODELS.get(name))
+        if weights := list(filter(None, map(_weights, own))):
+            text += f" with {_joined(weights, 'or with')}"
+        described.append(f"{text}, on {_joined((_input(s, preprocessing) for s in own), 'or')}")
+    return f"We evaluated {_joined(described)}."
+
+
+def _weights(spec: RunSpec) -> str:
+    revision = f" (revision {spec.weights.revision})" if spec.weights.revision else ""
+    return {
+        "hub": f"its published pretrained weights{revision}",
+        "random": "untrained random weights",
+        "file": "weights from a local file",
+        "none": "",
+    }[spec.weights.kind]
+
+
+def _input(spec: RunSpec, preprocessing: Preprocessing | None) -> str:
+    text = f"{_SCALINGS.get(spec.scaling, '')} windows at {spec.sfreq:g} Hz".strip()
+    if preprocessing and spec.model in MODELS:
+        samples = round(preprocessing.window * spec.sfreq)
+        if (taken := MODELS[spec.model].crop(samples)) < samples:
+            return f"the first {taken} samples of {text}"
+    return text
+
+
+def _adapters(cells: Sequence[Cell], works: Bibliography) -> list[str]:
+    specs = [cell.runs[0].spec for cell in cells]
+    references = {"average": "the average reference", "recorded": "the recorded reference"}
+    adapters = _joined(f"{spec.adapter_label}, {_adapter(spec, works)}" for spec in specs)
+    sentences = [
+        f"Channels were mapped to a model's inputs with the adapter"
+        f"{'s' if len({spec.adapter_label for spec in specs}) > 1 else ''} {adapters}.",
+        f"We used {_joined((references[spec.reference] for spec in specs), 'or')}.",
+    ]
+    if any(recentres(spec.adapter) for spec in specs):
+        sentences.append(
+            "Re-centering was fitted to each person's own unlabelled windows, including those of "
+            "the test people."
+        )
+    return sentences
+
+
+def _adapter(spec: RunSpec, works: Bibliography) -> str:
+    try:
+        steps = Recipe.parse(spec.adapter).steps
+    except EegadaptError:
+        return "from a plug-in"
+    titles = [works.cite(ADAPTERS[step].title, citations.METHODS.get(step)) for step in steps]
+    if spec.bridge:
+        titles.append("a learned layer")
+    return f"which {'takes' if steps[0] == 'native' else 'uses'} {' followed by '.join(titles)}"
+
+
+def _training(cells: Sequence[Cell], works: Bibliography) -> list[str]:
+    sentences = []
+    specs = [cell.runs[0].spec for cell in cells]
+    for regime, own in grouped(specs, lambda spec: spec.regime).items():
+        what = works.cite(_REGIMES.get(regime, regime), citations.METHODS.get(regime))
+        models = _joined(MODELS[s.model].title if s.model in MODELS else s.model for s in own)
+        how = _descent(own) if REGIMES[regime].stages else ""
+        if _values(own, "class_weight") != ["none"]:
+            how += f"; class weights: {_joined(_values(own, 'class_weight'), 'or')}"
+        sentences.append(f"For {models} we used {what}{how}.")
+    if any(REGIMES[spec.regime].stages for spec in specs):
+        sentences.append("The epoch with the best validation score was tested.")
+    if any(spec.search for spec in specs):
+        sentences.append("Among the candidates of a search, validation scores chose.")
+    seeds = [len(cell.seeds) for cell in cells if REGIMES[cell.condition.regime].stages]
+    if seeds:
+        count = f"{min(seeds)} to " * (min(seeds) < max(seeds)) + counted(max(seeds), "seed")
+        averaged = ", and the scores were averaged" if max(seeds) > 1 else ""
+        sentences.append(f"Each network was trained with {count}{averaged}.")
+    return sentences
+
+
+def _values(specs: Sequence[RunSpec], name: str) -> list[object]:
+    """Return the values that a setting took, with every candidate of a search."""
+    each = (dict(spec.search).get(name, [getattr(spec, name)]) for spec in specs)
+    return list(dict.fromkeys(value for values in each for value in values))
+
+
+def _descent(specs: Sequence[RunSpec]) -> str:
+    def of(name: str) -> str:
+        return _joined(
+            (f"{v:g}" if isinstance(v, float) else v for v in _values(specs, name)), "or"
+        )
+
+    heads = {"own": "the model's own", "mlp": "an MLP", "pooled": "linear on the mean token"}
+    head = _joined((heads.get(str(name), name) for name in _values(specs, "head")), "or")
+    stage = " in the last stage" if len(REGIMES[specs[0].regime].stages) > 1 else ""
+    return (
+        f" (head: {head}), with AdamW, a peak learning rate of {of('lr')}{stage}, cosine decay, a "
+        f"weight decay of {of('weight_decay')} and at most {of('epochs')} epochs, stopping after "
+        f"{of('patience')} without a lower validation loss"
+    )
+
+
+def _coverage(data: DatasetResults) -> list[str]:
+    """Say how many combinations the lists of models, adapters and regimes really made."""
+    sentences = []
+    if len(data.scored) > 1:
+        sentences.append(
+            f"In all, {len(data.scored):,} combinations of model, adapter and training were scored."
+        )
+    if unfinished := sum(not score.done for cell in data.cells for score in cell.members):
+        sentences.append(f"{counted(unfinished, 'further run')} failed or did not finish.")
+    return sentences
+
+
+def _probabilities(scores: CellProbabilities, works: Bibliography) -> list[str]:
+    scaled = {each for own in scores.values() for each in own.scaled}
+    if not scaled:
+        return []
+    start = "For the ROC and calibration curves,"
+    if True not in scaled:
+        return [f"{start} the probabilities were not recalibrated."]
+    which = "some runs'" if False in scaled else "the"
+    text = f"{start} {which} probabilities were temperature-scaled on the validation people"
+    return [f"{works.cite(text, citations.TEMPERATURE)}."]
+
+
+def _tests(data: DatasetResults, summary: Summary, works: Bibliography) -> list[str]:
+    """Describe the tests that gave a verdict on this dataset."""
+    cells = [row for row in summary["cells"] if row["dataset_label"] == data.name]
+    sentences = []
+    if any(row["interval_high"] for row in cells):
+        sentences.append("The 95% intervals are t intervals from a bootstrap of the test people.")
+    if any(row["above_chance"] is not None for row in cells):
+        correction = works.cite("the step-down maximum statistic", citations.MAXIMUM)
+        tasks = {(row["dataset_label"], row["settings"].get("folds")) for row in summary["cells"]}
+        if len(tasks) > 1:
+            correction += works.cite(
+                " and Holm's method across datasets and splits", citations.HOLM
+            )
+        corrected = f", corrected for all combinations by {correction}," * (
+            len(summary["cells"]) > 1
+        )
+        sentences.append(
+            f"Scores were tested against chance at a level of {summary['fdr']:g}{corrected} with "
+            "one-sided permutation tests that relabel all of a person's windows of a class together."
+        )
+    sentences += _difference_tests(data, summary, works)
+    if sentences and any(cell.condition.folds for cell in data.scored):
+        text = "Standard errors over people were widened for the folds' overlapping training sets"
+        sentences.append(f"{works.cite(text, citations.OVERLAP)}.")
+    if all(row["above_chance"] is None for row in cells):
+        sentences.append("There were too few test people for a test against chance.")
+    return sentences
+
+
+def _difference_tests(data: DatasetResults, summary: Summary, works: Bibliography) -> list[str]:
+    adapters = [c["significant"] for c in summary["comparisons"] if c["dataset_label"] == data.name]
+    checks = (check for check in summary["controls"] if check["dataset_label"] == data.name)
+    controls = [lead["verdict"] for c in checks for lead in c["against"] if lead["adapter"]]
+    pairs = (pair for entry in summary["probe_vs_sft"] for pair in entry["pairs"])
+    tuning = [pair["significant"] for pair in pairs if pair["dataset"] == data.name]
+    verdicts: dict[str, Sequence[object]] = {
+        "the two best adapters": adapters,
+        "a model and its controls": controls,
+        "probing and fine-tuning": tuning,
+    }
+    tested = [name for name, own in verdicts.items() if any(v is not None for v in own)]
+    sentences = []
+    if summary["over"] == "seeds" and "the two best adapters" in tested:
+        test = works.cite("two-sided Wilcoxon signed-rank tests over seeds", citations.WILCOXON)
+        sentences.append(f"Differences between {tested.pop(0)} were tested with {test}.")
+    if tested:
+        sentences.append(
+            f"Differences between {_joined(tested, 'and between')} were tested with two-sided "
+            "permutation tests that flip the sign of each person's difference."
+        )
+    if sentences:
+        text = (
+            f"The false discovery rate was held at {summary['fdr']:g} for each kind of difference"
+        )
+        sentences.append(f"{works.cite(text, citations.FDR)}.")
+    return sentences
