@@ -58,7 +58,8 @@ def _certainty(summary: Summary) -> str:
         "“Above chance” rests on a test over the held-out people, and allows for everything that "
         "was tried here. If the labels meant nothing, at most about "
         f"{100 * summary['fdr']:g} in 100 such reports would call anything above chance. It says "
-        "that a model finds something, and the score's interval says how much."
+        "that a model finds something, and the score's interval says how much. A “no” means that "
+        "a test could not show it, which more people may change."
     )
 
 

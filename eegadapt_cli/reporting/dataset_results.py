@@ -53,21 +53,21 @@ class DatasetResults:
     @cached_property
     def detailed(self) -> dict[Cell, str]:
         """The cells that are shown in detail, the best on validation first, with short names."""
-        few = len(self.scored) <= MOST_DETAILED
-        cells = by_validation(self.scored) if few else self.choices[:MOST_DETAILED]
+        others = [cell for cell in by_validation(self.scored) if cell not in self.choices]
+        cells = by_validation([*self.choices, *others][:MOST_DETAILED])
         names = {cell: self._name(cell, cell.condition.regime) for cell in cells}
         if len(set(names.values())) == len(cells):
             return names
         return {cell: self._name(cell, self.labels.regime(cell.condition)) for cell in cells}
 
     def caption(self, text: str) -> str:
-        """Add to a caption which cells are shown in detail, and what their marks mean."""
-        which = ""
-        if len(self.detailed) < len(self.choices):
-            which = f"Shown are the {MOST_DETAILED} best models on validation, each at its best."
-        elif len(self.detailed) < len(self.scored):
-            which = "Shown is each model's best adapter and regime on validation."
-        return with_marks(f"{text} {which}".strip(), self.labels, list(self.detailed))
+        """Add to a caption which cells are shown in detail."""
+        if len(self.detailed) < len(self.scored):
+            text += (
+                f" Shown are {len(self.detailed)} of the {len(self.scored):,} combinations: the "
+                "best on validation, with each model's best taken first."
+            )
+        return with_marks(text, self.labels, list(self.detailed))
 
     def _name(self, cell: Cell, regime: str) -> str:
         return f"{self.labels.model(cell.condition)}, {cell.adapter.label}, {regime}"
@@ -87,16 +87,20 @@ def dataset_results(results: Results, workspace: Workspace) -> list[DatasetResul
     return found
 
 
-def by_validation(cells: Sequence[Cell]) -> list[Cell]:
-    """Sort cells from the best on validation down. Ties are settled as `recommend` does."""
+def best_first(cells: Sequence[Cell], most: int) -> list[Cell]:
+    """Return the `most` best cells on validation. Ties are settled as `recommend` does."""
     rest, ordered = list(cells), []
-    while rest:
+    while rest and len(ordered) < most:
         ordered.append(best_on_validation(rest))
         rest.remove(ordered[-1])
     return ordered
 
 
 def with_marks(caption: str, labels: Labels, cells: Sequence[Cell]) -> str:
-    """Add to a caption what the marks of its cells mean."""
+    """Add to a caption the marks that change what a figure means."""
     notes = footnotes(map(labels.marks, cells))
-    return " ".join([caption, *(f"[{mark}] {note}" for mark, note in notes.items())])
+    if "simulated" in notes:
+        caption += f" {notes['simulated']}"
+    if "re-centred" in notes:
+        caption += " A re-centred adapter has seen each test person's unlabelled data."
+    return caption

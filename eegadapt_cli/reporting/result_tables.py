@@ -47,13 +47,13 @@ def above_chance(row: CellSummary) -> Value:
 
 
 def verdict(found: bool | None, p_adjusted: float | None) -> Value:
-    """Write a test's outcome. A test that fails to show something has not shown the opposite."""
+    """Write a test's outcome above its corrected p."""
     if found is None:
-        return Value("cannot tell", tone="absent")
-    return Value("yes" if found else "not shown", detail=p_detail(p_adjusted), bold=found)
+        return Value(wording.verdict_text(found), tone="absent")
+    return Value(wording.verdict_text(found), detail=_p_detail(p_adjusted), bold=found)
 
 
-def p_detail(p: float | None) -> str:
+def _p_detail(p: float | None) -> str:
     return "" if p is None else f"p = {p_text(p)}".replace("= <", "< ")
 
 
