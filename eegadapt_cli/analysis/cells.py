@@ -58,6 +58,10 @@ class Cell:
     def simulated(self) -> bool:
         return self.members[0].simulated
 
+    @property
+    def folds(self) -> int | None:
+        return self.condition.folds
+
     @cached_property
     def chosen(self) -> list[RunScore]:
         return [score for folds in self.seeds.values() for score in folds]

@@ -1,14 +1,21 @@
 """Within each condition: the best adapter against the runner-up."""
 
+from itertools import combinations
+from typing import Literal
+
 from eegadapt_cli.analysis.cells import TIE, Cell, best_on_test, by_condition
 from eegadapt_cli.analysis.labels import ConditionFields, counted
+from eegadapt_cli.analysis.permutation import units_for_difference
 from eegadapt_cli.analysis.results import Results
 from eegadapt_cli.analysis.significance import FEWEST_SEEDS, PairedTest, benjamini_hochberg, paired
 from eegadapt_cli.analysis.subjects import SubjectDifference
+from eegadapt_cli.analysis.verdicts import SubjectTest, false_discovery, pair_tests
+
+Over = Literal["subjects", "seeds"]
 
 
 class Comparison(ConditionFields):
-    """The test of a condition's best adapter against its runner-up, paired by seed."""
+    """A condition's best adapter against its runner-up, over subjects and over seeds."""
 
     best: str
     runner_up: str
@@ -16,12 +23,12 @@ class Comparison(ConditionFields):
     runner_up_mean: float
     n_seeds: int
     difference: float | None
-    p: float | None
+    p: float | None  # the paper's test, over seeds
     p_adjusted: float | None
     cohens_d: float | None
     significant: bool | None  # over `Summary["over"]`; None where that could not be tested
-    significant_over_seeds: bool
-    p_subjects: float | None
+    significant_over_seeds: bool | None
+    p_subjects: float | None  # allows for having picked these two among the adapters
     p_subjects_adjusted: float | None
     best_marks: str
     runner_up_marks: str
@@ -29,43 +36,65 @@ class Comparison(ConditionFields):
     notes: list[str]
 
 
-def comparisons(results: Results, fdr: float) -> list[Comparison]:
+def comparisons(results: Results, fdr: float, over: Over) -> list[Comparison]:
     """Test the two highest means of every condition, and correct over all those tests."""
-    pairs = []
+    pairs, by_subject = [], []
     for rivals in by_condition(results.ranked).values():
         if len(rivals) > 1:
             best = best_on_test(rivals)
             pairs.append((best, best_on_test([cell for cell in rivals if cell is not best])))
-    tests = [paired(best.scores, second.scores) for best, second in pairs]
-    adjusted = benjamini_hochberg([test.p for test in tests])
+            every = pair_tests(results, combinations(rivals, 2), shared_seeds=True)
+            by_subject.append(every.get(pairs[-1], SubjectTest()))
+    by_seed = [paired(best.scores, second.scores) for best, second in pairs]
+    adjusted = benjamini_hochberg([test.p for test in by_seed])
+    rows: list[Comparison] = []
+    for (best, second), seeds, p_adjusted, subjects in zip(
+        pairs, by_seed, adjusted, false_discovery(by_subject, fdr), strict=True
+    ):
+        over_seeds = None if p_adjusted is None else p_adjusted <= fdr
+        if over == "seeds":
+            significant = over_seeds
+            notes = _pairing_notes(best, second, seeds) + _seed_notes(best, second, seeds)
+        else:
+            significant = subjects.ahead
+            notes = _pairing_notes(best, second, seeds) + _subject_notes(subjects, fdr)
+        rows.append(
+            {
+                **results.labels.fields(best.condition),
+                "best": best.adapter.label,
+                "runner_up": second.adapter.label,
+                "best_mean": best.mean,
+                "runner_up_mean": second.mean,
+                "n_seeds": seeds.n_seeds,
+                "difference": seeds.difference,
+                "p": seeds.p,
+                "p_adjusted": p_adjusted,
+                "cohens_d": seeds.cohens_d,
+                "significant": significant,
+                "significant_over_seeds": over_seeds,
+                "p_subjects": subjects.p,
+                "p_subjects_adjusted": subjects.p_adjusted,
+                "best_marks": results.labels.marks(best),
+                "runner_up_marks": results.labels.marks(second),
+                "subjects": results.over_subjects(best, second, shared_seeds=True),
+                "notes": notes,
+            }
+        )
+    return rows
+
+
+def _subject_notes(test: SubjectTest, fdr: float) -> list[str]:
+    if test.significant is not None:
+        return []
     return [
-        {
-            **results.labels.fields(best.condition),
-            "best": best.adapter.label,
-            "runner_up": second.adapter.label,
-            "best_mean": best.mean,
-            "runner_up_mean": second.mean,
-            "n_seeds": test.n_seeds,
-            "difference": test.difference,
-            "p": test.p,
-            "p_adjusted": p_adjusted,
-            "cohens_d": test.cohens_d,
-            "significant": p_adjusted is not None and p_adjusted <= fdr,
-            "significant_over_seeds": p_adjusted is not None and p_adjusted <= fdr,
-            "p_subjects": None,
-            "p_subjects_adjusted": None,
-            "best_marks": results.labels.marks(best),
-            "runner_up_marks": results.labels.marks(second),
-            "subjects": results.over_shared_seeds(best, second),
-            "notes": _notes(best, second, test),
-        }
-        for (best, second), test, p_adjusted in zip(pairs, tests, adjusted, strict=True)
+        f"No verdict: comparing two adapters takes at least {units_for_difference(fdr)} test "
+        "people, the same for both. `train --folds K` tests everyone."
     ]
 
 
-def _notes(best: Cell, second: Cell, test: PairedTest) -> list[str]:
+def _pairing_notes(best: Cell, second: Cell, test: PairedTest) -> list[str]:
     if test.difference is None:
-        return ["No test: the two adapters share no seed."]
+        return ["No test over seeds: the two adapters share no seed."]
     notes = []
     if best.scores.keys() != second.scores.keys():
         notes.append(
@@ -75,6 +104,13 @@ def _notes(best: Cell, second: Cell, test: PairedTest) -> list[str]:
         )
     if test.difference < -TIE:
         notes.append("On the shared seeds the runner-up is ahead.")
+    return notes
+
+
+def _seed_notes(best: Cell, second: Cell, test: PairedTest) -> list[str]:
+    if test.difference is None:
+        return []
+    notes = []
     if test.p is None:
         notes.append("No test: there is one seed, so only subjects can tell adapters apart.")
     elif test.n_differing == 0:

@@ -47,6 +47,7 @@ class Guideline(TypedDict):
     model: str
     regime: str
     adapter: str | None  # None if no adapter can run on the cap
+    above_chance: None  # no run has tested it
     alternatives: list[str]
     reason: str
     notes: list[str]
@@ -74,6 +75,7 @@ def guideline(model: str, regime: str, caps: Sequence[Cap]) -> Guideline:
         "model": model,
         "regime": regime,
         "adapter": adapter,
+        "above_chance": None,
         "alternatives": alternatives,
         "reason": reason,
         "notes": [*notes, *_FINDINGS.get(model, ())],

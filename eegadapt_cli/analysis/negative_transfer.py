@@ -6,6 +6,7 @@ from typing import TypedDict
 from eegadapt_cli.analysis.cells import POINT, Cell
 from eegadapt_cli.analysis.results import Results
 from eegadapt_cli.analysis.subjects import Interval
+from eegadapt_cli.analysis.verdicts import SubjectTest, false_discovery, pair_tests
 from eegadapt_cli.grouping import grouped
 
 FINE_TUNING = ("sft", "lp-ft", "lora", "dora")
@@ -47,9 +48,11 @@ def probe_pairs(cells: Sequence[Cell], regimes: Collection[str]) -> list[tuple[C
     return list(pairs.values())
 
 
-def probe_vs_sft(results: Results) -> list[ProbeVsSft]:
-    """Count the pairs in which SFT is more than 1 point below the probe."""
+def probe_vs_sft(results: Results, fdr: float) -> list[ProbeVsSft]:
+    """Count the pairs in which SFT is more than 1 point below the probe, and test each."""
     pairs = probe_pairs(results.cells, ["sft"])
+    alone = [pair_tests(results, [pair]).get(pair, SubjectTest()) for pair in pairs]
+    tests = dict(zip(pairs, false_discovery(alone, fdr), strict=True))
     summaries: list[ProbeVsSft] = []
     for group, members in grouped(pairs, lambda pair: results.groups[pair[0].condition]).items():
         rows: list[ProbeSftPair] = [
@@ -62,8 +65,8 @@ def probe_vs_sft(results: Results) -> list[ProbeVsSft]:
                 "difference": sft.mean - probe.mean,
                 "sft_lower": probe.mean - sft.mean > POINT,
                 "interval": results.difference_interval(sft, probe),
-                "p_subjects_adjusted": None,
-                "significant": None,
+                "p_subjects_adjusted": tests[probe, sft].p_adjusted,
+                "significant": tests[probe, sft].significant,
             }
             for probe, sft in members
         ]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from eegadapt_cli.analysis.cells import Cell
 from eegadapt_cli.analysis.run_scores import AdapterVariant
+from eegadapt_cli.training.regimes import PAPER_REGIMES
 
 PAPER = (
     "Channel Adaptation for EEG Foundation Models: A Systematic Benchmark Across Architectures, "
@@ -104,6 +105,19 @@ def published(cells: Sequence[Cell]) -> Published | str | None:
     same = [cell for cell in like if (cell.adapter, cell.condition.regime) == (ours, paper.regime)]
     name = f"{AdapterVariant(paper.adapter, paper.bridge).label}, {paper.regime}"
     return Published(paper.percent / 100, max(same, key=_closeness, default=None), name)
+
+
+def of_paper_study(cell: Cell) -> bool:
+    """Tell whether `train --study paper` makes this cell. A run does not record its study."""
+    dataset, model, regime, *_ = cell.condition
+    settings = dict(cell.condition.settings)
+    return (
+        (model, dataset) in _TABLE_III
+        and regime in PAPER_REGIMES
+        and cell.from_hub
+        and settings.keys() <= _HARMLESS
+        and settings.get("reference") == "recorded"
+    )
 
 
 def _closeness(cell: Cell) -> tuple[bool, int, bool]:

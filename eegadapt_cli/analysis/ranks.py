@@ -6,9 +6,11 @@ from typing import TypedDict
 import numpy as np
 
 from eegadapt_cli.analysis.cells import POINT, Cell, by_condition, distinct
+from eegadapt_cli.analysis.comparisons import Over
 from eegadapt_cli.analysis.results import Results
 from eegadapt_cli.analysis.run_scores import Condition
 from eegadapt_cli.analysis.significance import friedman
+from eegadapt_cli.analysis.verdicts import SubjectTest, false_discovery, ranking_test
 from eegadapt_cli.grouping import grouped
 
 Blocks = dict[Condition, list[Cell]]
@@ -50,16 +52,18 @@ class NearBest(TypedDict):
     share_of_conditions: float
 
 
-def friedman_tests(results: Results) -> list[FriedmanTest]:
+def friedman_tests(results: Results, fdr: float, over: Over) -> list[FriedmanTest]:
     """Test the adapters of each regime. A block is a dataset and model, scored by its means."""
     regimes = grouped(results.scored, lambda c: (results.groups[c.condition], c.condition.regime))
     tests: list[FriedmanTest] = []
+    by_subject = []
     for (group, regime), cells in regimes.items():
         blocks = by_condition(cells)
         for adapters in _adapter_sets(blocks):
             used = _complete(blocks, adapters)
             scores = np.array([[cell.mean for cell in block] for block in used.values()])
             statistic, p, ranks = friedman(scores)
+            by_subject.append(_over_subjects(results, used))
             tests.append(
                 {
                     "regime": regime,
@@ -70,13 +74,23 @@ def friedman_tests(results: Results) -> list[FriedmanTest]:
                     "p": p,
                     "p_subjects": None,
                     "p_subjects_adjusted": None,
-                    "significant": None,
+                    "significant": p <= fdr,
                     "mean_ranks": dict(zip(adapters, ranks, strict=True)),
                     "blocks": _names(results, used),
                     "left_out": _names(results, (block for block in blocks if block not in used)),
                 }
             )
+    for test, subjects in zip(tests, false_discovery(by_subject, fdr), strict=True):
+        test["p_subjects"], test["p_subjects_adjusted"] = subjects.p, subjects.p_adjusted
+        if over == "subjects":
+            test["significant"] = subjects.significant
     return tests
+
+
+def _over_subjects(results: Results, blocks: Blocks) -> SubjectTest:
+    if not all(results.paired(block[0], cell) for block in blocks.values() for cell in block):
+        return SubjectTest()
+    return ranking_test([[results.subjects[cell] for cell in block] for block in blocks.values()])
 
 
 def _complete(blocks: Blocks, adapters: tuple[str, ...]) -> Blocks:

@@ -1,39 +1,44 @@
-"""Which adapter and regime to use, judged on validation scores alone."""
+"""Which adapter and regime to use: chosen on validation, then checked on the test subjects."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Literal, TypedDict
 
 from eegadapt_cli.analysis.cells import POINT, Cell, best_on_validation, by_model, distinct
 from eegadapt_cli.analysis.controls import controls_of
 from eegadapt_cli.analysis.guidelines import CALIBRATION
-from eegadapt_cli.analysis.labels import MARKS, ConditionFields, Labels, percent, recentres
+from eegadapt_cli.analysis.labels import ConditionFields, percent, recentres
 from eegadapt_cli.analysis.negative_transfer import FINE_TUNING, probe_pairs
-from eegadapt_cli.analysis.significance import FEWEST_SEEDS, paired
+from eegadapt_cli.analysis.results import Results
+from eegadapt_cli.analysis.verdicts import ChanceTests, Pair, SubjectTest, holm, pair_tests
+from eegadapt_cli.grouping import grouped
 from eegadapt_cli.store.records import best_by_validation
 
-_LEVEL = 0.05
-
-Verdict = Literal["worse", "indistinguishable", "too few seeds"]
+Verdict = Literal["worse", "indistinguishable", "better"]
 
 
 class Rival(TypedDict):
-    """Another adapter or regime, tested against the choice on validation scores."""
+    """Another adapter or regime, tested against the choice over the test subjects."""
 
     adapter: str
     regime: str
     validation: float
+    test: float
     n_seeds: int
-    p: float | None
-    verdict: Verdict
+    p: float | None  # corrected
+    verdict: Verdict | None  # None where there are too few people to test
 
 
 class NegativeTransfer(TypedDict):
-    """A fine-tuned cell that is more than 1 point below its probe on validation."""
+    """A fine-tuned cell that is significantly, and more than 1 point, below its probe on test."""
 
     adapter: str
     regime: str
     validation: float
     probe_validation: float
+    test: float
+    probe_test: float
+    p: float | None  # corrected
 
 
 class Choice(ConditionFields):
@@ -41,6 +46,8 @@ class Choice(ConditionFields):
 
     source: Literal["validation"]
     adapter: str
+    above_chance: bool | None  # False: not recommended. None: too few people to tell
+    p_chance_adjusted: float | None
     simulated: bool
     validation: float
     test: float
@@ -48,18 +55,20 @@ class Choice(ConditionFields):
     run: str | None  # the id of its best run; None with folds
     reason: str
     same_input: list[str]
-    indistinguishable: list[Rival]
+    indistinguishable: list[Rival]  # with those that could not be tested
     worse: list[Rival]
+    better: list[Rival]
     negative_transfer: list[NegativeTransfer]
     notes: list[str]
 
 
-def choices(asked: Sequence[Cell], everything: Sequence[Cell]) -> list[Choice]:
+def choices(
+    results: Results, asked: Sequence[Cell], chance: ChanceTests, level: float
+) -> dict[Cell, Choice]:
     """Choose for each dataset, model and weights among `asked`, the best of a dataset first.
 
-    `everything` also has the probes and controls that the choice is checked against.
+    `results` also has the probes and controls that the choice is checked against.
     """
-    labels = Labels(everything)
     ranked = distinct(asked)
     trained = {(c.condition.task, c.condition.model) for c in ranked if not c.untrained}
     usable = [
@@ -67,90 +76,124 @@ def choices(asked: Sequence[Cell], everything: Sequence[Cell]) -> list[Choice]:
         for cell in ranked  # next to real weights, random ones are a control and no candidate
         if not cell.untrained or (cell.condition.task, cell.condition.model) not in trained
     ]
-    found = [_choice(cells, everything, labels) for cells in by_model(usable)]
-    return sorted(found, key=lambda choice: (choice["dataset_label"], -choice["validation"]))
+    models = {best_on_validation(cells): cells for cells in by_model(usable)}
+    tuned = {best: _tuned_pairs(results, cells) for best, cells in models.items()}
+    families = [
+        pair_tests(results, (p for best in task for p in _pairs(best, models[best], tuned[best])))
+        for task in grouped(models, lambda cell: cell.condition.task).values()
+    ]
+    tests = holm(families, level)
+    order = sorted(models, key=lambda c: (results.labels.dataset(c.condition), -_validation(c)))
+    return {c: _choice(results, c, models[c], tuned[c], chance[c], tests) for c in order}
 
 
 def _validation(cell: Cell) -> float:
     return cell.validation_mean or 0
 
 
-def _choice(cells: Sequence[Cell], everything: Sequence[Cell], labels: Labels) -> Choice:
-    best = best_on_validation(cells)
-    others = _others(best, sorted(cells, key=_validation, reverse=True), labels)
-    among = f"The highest of {len(cells)} choices" if others else "The only choice that has run"
+def _tuned_pairs(results: Results, cells: Sequence[Cell]) -> list[Pair]:
+    conditions = {cell.condition for cell in cells}
+    pairs = probe_pairs(results.cells, FINE_TUNING)
+    return [pair for pair in pairs if conditions & {cell.condition for cell in pair}]
+
+
+def _pairs(best: Cell, cells: Sequence[Cell], tuned: Sequence[Pair]) -> list[Pair]:
+    """Return what the correction covers. In folds, test subjects had a part in the choice."""
+    if best.folds:
+        return [*combinations(cells, 2), *tuned]
+    return [*((best, cell) for cell in cells if cell is not best), *tuned]
+
+
+def _choice(
+    results: Results,
+    best: Cell,
+    cells: Sequence[Cell],
+    tuned: Sequence[Pair],
+    chance: SubjectTest,
+    tests: Mapping[Pair, SubjectTest],
+) -> Choice:
+    labels = results.labels
+    rivals = [
+        _rival(results, cell, tests.get((best, cell), SubjectTest()))
+        for cell in sorted(cells, key=_validation, reverse=True)
+        if cell is not best
+    ]
+    among = f"The highest of {len(cells)} choices" if rivals else "The only choice that has run"
+    reason = f"{among}: {percent(_validation(best))}% balanced accuracy on validation."
+    if chance.ahead is False:
+        reason = f"Not recommended, as it is not above chance. {reason}"
     return {
         "source": "validation",
         **labels.fields(best.condition),
         "adapter": best.adapter.label,
+        "above_chance": chance.ahead,
+        "p_chance_adjusted": chance.p_adjusted,
         "simulated": best.simulated,
         "validation": _validation(best),
         "test": best.mean,
         "n_seeds": len(best.seeds),
-        "run": None if len(best.runs) > len(best.seeds) else best_by_validation(best.runs).id,
-        "reason": f"{among}: {percent(_validation(best))}% balanced accuracy on validation.",
+        "run": best_by_validation(best.runs).id if len(best.runs) == len(best.seeds) else None,
+        "reason": reason,
         "same_input": [
             cell.adapter.label for cell, first in labels.repeats.items() if first is best
         ],
-        "indistinguishable": [other for other in others if other["verdict"] != "worse"],
-        "worse": [other for other in others if other["verdict"] == "worse"],
-        "negative_transfer": _negative_transfer(cells, everything, labels),
-        "notes": _notes(best, everything, labels),
+        "indistinguishable": [r for r in rivals if r["verdict"] not in ("worse", "better")],
+        "worse": [rival for rival in rivals if rival["verdict"] == "worse"],
+        "better": [rival for rival in rivals if rival["verdict"] == "better"],
+        "negative_transfer": _negative_transfer(results, tuned, tests),
+        "notes": _notes(results, best),
     }
 
 
-def _others(best: Cell, cells: Sequence[Cell], labels: Labels) -> list[Rival]:
-    """Test each rival on its own. Corrected, six seeds would leave clear losers in the running."""
-    rows: list[Rival] = []
-    for cell in (cell for cell in cells if cell is not best):
-        test = paired(best.validation, cell.validation)
-        p = test.p if test.n_seeds >= FEWEST_SEEDS else None
-        verdict: Verdict = "indistinguishable"
-        if p is None:
-            verdict = "too few seeds"
-        elif p <= _LEVEL and (test.difference or 0) > 0:
-            verdict = "worse"
-        rows.append(
-            {
-                "adapter": cell.adapter.label,
-                "regime": labels.regime(cell.condition),
-                "validation": _validation(cell),
-                "n_seeds": test.n_seeds,
-                "p": p,
-                "verdict": verdict,
-            }
-        )
-    return rows
+def _rival(results: Results, cell: Cell, test: SubjectTest) -> Rival:
+    verdict: Verdict | None = None
+    if test.significant:
+        verdict = "worse" if test.ahead else "better"
+    elif test.significant is not None:
+        verdict = "indistinguishable"
+    return {
+        "adapter": cell.adapter.label,
+        "regime": results.labels.regime(cell.condition),
+        "validation": _validation(cell),
+        "test": cell.mean,
+        "n_seeds": len(cell.seeds),
+        "p": test.p_adjusted,
+        "verdict": verdict,
+    }
 
 
 def _negative_transfer(
-    cells: Sequence[Cell], everything: Sequence[Cell], labels: Labels
+    results: Results, pairs: Sequence[Pair], tests: Mapping[Pair, SubjectTest]
 ) -> list[NegativeTransfer]:
-    conditions = {cell.condition for cell in cells}
     return [
         {
             "adapter": tuned.adapter.label,
-            "regime": labels.regime(tuned.condition),
+            "regime": results.labels.regime(tuned.condition),
             "validation": _validation(tuned),
             "probe_validation": _validation(probe),
+            "test": tuned.mean,
+            "probe_test": probe.mean,
+            "p": test.p_adjusted,
         }
-        for probe, tuned in probe_pairs(everything, FINE_TUNING)
-        if conditions & {probe.condition, tuned.condition}
-        and _validation(probe) - _validation(tuned) > POINT
+        for probe, tuned in pairs
+        if (test := tests.get((probe, tuned))) and test.significant and test.lead > POINT
     ]
 
 
-def _notes(best: Cell, everything: Sequence[Cell], labels: Labels) -> list[str]:
-    notes = [MARKS[mark] for mark in labels.marks(best) if mark in "su"]
-    rivals = next(cells for cells in by_model(everything) if best in cells)
+def _notes(results: Results, best: Cell) -> list[str]:
+    notes = []
+    if best.simulated:
+        notes.append("Simulated data: these scores say nothing about real EEG.")
+    if best.untrained:
+        notes.append("Untrained encoder (random weights): a control, not the pretrained model.")
+    rivals = next(cells for cells in by_model(results.cells) if best in cells)
     if not all(cell.complete for cell in rivals):
         notes.append("Some runs failed or are missing, so this choice may change.")
     if recentres(best.adapter.name):
         notes.append(CALIBRATION)
     if best.chance and _validation(best) - best.chance <= POINT:
-        notes.append(f"It is no better than chance, {percent(best.chance)}%.")
-    controls = controls_of(best, [cell for cell in everything if cell.seeds])
-    for name, control in controls.items():
+        notes.append(f"On validation it is no better than chance, {percent(best.chance)}%.")
+    for name, control in controls_of(best, results.scored).items():
         if not best.baseline and _validation(best) - _validation(control) <= POINT:
             notes.append(
                 f"A control is within 1 point of it or better: {name} with "

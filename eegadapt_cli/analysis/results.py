@@ -29,27 +29,33 @@ class Results:
         """The 95% interval of a cell's score over test subjects, where they are known."""
         return self.subjects[cell].interval if cell in self.subjects else None
 
-    def over_subjects(self, first: Cell, second: Cell) -> SubjectDifference | None:
+    def paired(
+        self, first: Cell, second: Cell, shared_seeds: bool = False
+    ) -> tuple[SubjectCounts, SubjectCounts] | None:
+        """The counts of two cells, if they are of the same subjects and classes.
+
+        With `shared_seeds` they are taken on the seeds that both have, if there are any.
+        """
+        a, b = self.subjects.get(first), self.subjects.get(second)
+        if shared_seeds and first.seeds.keys() != second.seeds.keys():
+            shared = first.seeds.keys() & second.seeds.keys()
+            a, b = (
+                SubjectCounts.of([s for s in cell.chosen if s.seed in shared or not shared])
+                for cell in (first, second)
+            )
+        return (a, b) if a and b and a.layout == b.layout else None
+
+    def over_subjects(
+        self, first: Cell, second: Cell, shared_seeds: bool = False
+    ) -> SubjectDifference | None:
         """The paired difference of two cells over test subjects, where they are known."""
-        if first in self.subjects and second in self.subjects:
-            return self.subjects[first].minus(self.subjects[second])
-        return None
+        both = self.paired(first, second, shared_seeds)
+        return both[0].minus(both[1]) if both else None
 
     def difference_interval(self, first: Cell, second: Cell) -> Interval | None:
         """The 95% interval of that difference."""
         difference = self.over_subjects(first, second)
         return difference["interval"] if difference else None
-
-    def over_shared_seeds(self, first: Cell, second: Cell) -> SubjectDifference | None:
-        """The difference over subjects on the seeds that both cells have, as their test uses."""
-        shared = first.seeds.keys() & second.seeds.keys()
-        if not shared or first.seeds.keys() == second.seeds.keys():
-            return self.over_subjects(first, second)
-        a, b = (
-            SubjectCounts.of(score for score in cell.chosen if score.seed in shared)
-            for cell in (first, second)
-        )
-        return a.minus(b) if a and b else None
 
     def _groups(self) -> dict[Condition, str]:
         """Name the group of each condition: the same weights, kind of data and settings.

@@ -12,6 +12,7 @@ from eegadapt_cli.store.records import Run
 from eegadapt_cli.store.spec import SettingValue
 
 Settings = tuple[tuple[str, SettingValue], ...]
+SamePerson = tuple[tuple[str, str], ...]  # pairs of subjects that share a recording
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,12 @@ class Condition(NamedTuple):
     settings: Settings
 
     @property
+    def folds(self) -> int | None:
+        """The number of folds, or None for one split."""
+        folds = dict(self.settings).get("folds")
+        return folds if isinstance(folds, int) else None
+
+    @property
     def task(self) -> tuple[str, str, SettingValue]:
         """The data and folds. Conditions that share them were scored on the same windows."""
         return (self.dataset, self.data_id, dict(self.settings).get("folds"))
@@ -61,6 +68,7 @@ class RunScore:
     confusion: np.ndarray | None = None
     subjects: dict[str, np.ndarray] = field(default_factory=dict)
     run: Run | None = None
+    same_person: SamePerson = ()
 
     @property
     def place(self) -> tuple[object, ...]:
@@ -81,7 +89,7 @@ class RunScore:
         return self.status == "done"
 
 
-def score_run(run: Run) -> RunScore:
+def score_run(run: Run, same_person: SamePerson = ()) -> RunScore:
     """Return the place and scores of a stored run."""
     spec = run.spec
     settings = tuple(sorted(spec.settings().items()))
@@ -103,6 +111,7 @@ def score_run(run: Run) -> RunScore:
         confusion=counts,
         subjects=subjects,
         run=run,
+        same_person=same_person,
     )
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 
 from eegadapt_cli.adapters.registry import adapter_label
-from eegadapt_cli.analysis.run_scores import RunScore, score_run
+from eegadapt_cli.analysis.run_scores import RunScore, SamePerson, score_run
 from eegadapt_cli.errors import EegadaptError, UsageError
 from eegadapt_cli.names import expand, resolve
+from eegadapt_cli.store.datasets import load_dataset
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.training.regimes import REGIMES
@@ -16,9 +17,23 @@ Names = str | Iterable[str] | None
 _READERS: dict[str, Callable[[str], str]] = {"adapter": adapter_label, "regime": REGIMES.resolve}
 
 
+def all_scores(workspace: Workspace) -> list[RunScore]:
+    """Return the scores of the workspace's runs, with the subjects that are one person."""
+
+    @cache
+    def same_person(dataset: str, data_id: str) -> SamePerson:
+        try:
+            return load_dataset(workspace, dataset, data_id).same_person
+        except EegadaptError:  # runs can be analysed without their data
+            return ()
+
+    runs = Runs(workspace).all()
+    return [score_run(run, same_person(run.spec.dataset, run.data_id)) for run in runs]
+
+
 def stored_scores(workspace: Workspace) -> list[RunScore]:
     """Return the scores of the workspace's runs, of which at least one is done."""
-    scores = [score_run(run) for run in Runs(workspace).all()]
+    scores = all_scores(workspace)
     if not any(score.done for score in scores):
         unfinished = f", and {len(scores)} that failed or are missing" if scores else ""
         raise EegadaptError(

@@ -1,4 +1,4 @@
-"""SciPy's tests, with ties and zero variance handled on purpose."""
+"""The paper's tests, with ties and zero variance handled on purpose."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,6 @@ from scipy import stats
 from eegadapt_cli.analysis.cells import TIE
 
 FEWEST_SEEDS = 6  # the smallest two-sided p of n pairs is 2 / 2**n, which is 0.0625 for five
-_MOST_ENUMERATED = 13  # up to here `scipy.stats.wilcoxon` counts sign patterns despite ties
 
 
 @dataclass(frozen=True)
@@ -56,22 +55,19 @@ def _noise(scores: np.ndarray) -> float:
 
 
 def _signed_rank(differences: np.ndarray) -> float:
-    """Return the two-sided p of Wilcoxon's test, with zero differences left out."""
+    """Return the exact two-sided p of Wilcoxon's test, with zero differences left out.
+
+    With ties or zeros among more than 13 pairs, SciPy's default is a normal approximation.
+    """
     changed = differences[differences != 0]
-    if len(changed) < 2:
-        return 1.0
-    if len(differences) > _MOST_ENUMERATED and len(changed) >= FEWEST_SEEDS:
-        return float(stats.wilcoxon(differences).pvalue)
-    # `wilcoxon` gives this p as well, but takes seconds where there are ties. And with many
-    # zeros its normal approximation would call four or five differences significant.
-    return float(
-        stats.permutation_test(
-            (np.sign(changed) * stats.rankdata(np.abs(changed)),),
-            lambda ranks, axis: ranks.sum(axis),
-            permutation_type="samples",
-            n_resamples=np.inf,
-        ).pvalue
-    )
+    ranks = np.rint(2 * stats.rankdata(np.abs(changed))).astype(int)  # a tied rank may end in .5
+    smaller = min(ranks[changed > 0].sum(), ranks[changed < 0].sum())
+    odds = np.zeros(smaller + 1)  # of each sum of ranks, up to the observed one
+    odds[0] = 1
+    for rank in ranks:
+        odds[rank:] += odds[:-rank].copy()
+        odds /= 2
+    return min(2 * float(odds.sum()), 1.0)
 
 
 def benjamini_hochberg(ps: Sequence[float | None]) -> list[float | None]:

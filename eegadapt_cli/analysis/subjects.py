@@ -1,6 +1,6 @@
 """How a score would vary with other test subjects, which seeds cannot tell."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TypedDict
@@ -9,8 +9,10 @@ import numpy as np
 from scipy import stats
 
 from eegadapt_cli.analysis.cells import TIE
-from eegadapt_cli.analysis.run_scores import RunScore
+from eegadapt_cli.analysis.permutation import Design, design_of, overlap_factor
+from eegadapt_cli.analysis.run_scores import RunScore, SamePerson
 from eegadapt_cli.evaluation.metrics import mean_recall
+from eegadapt_cli.grouping import grouped
 
 RESAMPLES = 4000
 
@@ -30,15 +32,19 @@ class SubjectDifference(TypedDict):
 
 @dataclass(frozen=True, eq=False)
 class SubjectCounts:
-    """A cell's correct and total windows (subjects, classes), summed over its seeds."""
+    """A cell's confusion matrix per subject, summed over its seeds.
+
+    Tests and intervals are over units: the subjects, with those that are one person joined.
+    """
 
     names: tuple[str, ...]
-    hits: np.ndarray
-    totals: np.ndarray
+    confusions: np.ndarray
+    folds: int | None = None
+    same_person: SamePerson = ()
 
     @classmethod
-    def of(cls, scores: Iterable[RunScore]) -> "SubjectCounts | None":
-        """Return the counts of some runs, unless they come from a table."""
+    def of(cls, scores: Sequence[RunScore]) -> "SubjectCounts | None":
+        """Return the counts of some runs of one cell, unless they come from a table."""
         counts: dict[str, np.ndarray] = {}
         for score in scores:
             for name, matrix in score.subjects.items():
@@ -47,13 +53,65 @@ class SubjectCounts:
             return None
         names = tuple(sorted(counts))
         stack = np.array([counts[name] for name in names], float)
-        occurs = stack.any((0, 2))
-        return cls(names, stack.diagonal(0, 1, 2)[:, occurs], stack.sum(2)[:, occurs])
+        return cls(names, stack, scores[0].condition.folds, scores[0].same_person)
+
+    @cached_property
+    def _units(self) -> dict[str, list[int]]:
+        """The rows of each unit, under the name of its first subject."""
+        linked: dict[str, set[str]] = {}
+        for pair in self.same_person:
+            person = set(pair).union(*(linked.get(name, ()) for name in pair))
+            linked |= dict.fromkeys(person, person)
+        rows = range(len(self.names))
+        return grouped(rows, lambda row: min(linked.get(self.names[row], [self.names[row]])))
+
+    @property
+    def unit_names(self) -> list[str]:
+        return list(self._units)
+
+    @property
+    def n_units(self) -> int:
+        return len(self._units)
+
+    @cached_property
+    def by_unit(self) -> np.ndarray:
+        """The confusion matrices (units, true, predicted)."""
+        if self.n_units == len(self.names):
+            return self.confusions
+        return np.array([self.confusions[rows].sum(0) for rows in self._units.values()])
+
+    @cached_property
+    def hits(self) -> np.ndarray:
+        """The correct windows (units, classes that occur)."""
+        return self.by_unit.diagonal(0, 1, 2)[:, self.by_unit.any((0, 2))]
+
+    @cached_property
+    def totals(self) -> np.ndarray:
+        """All windows (units, classes that occur)."""
+        return self.by_unit.sum(2)[:, self.by_unit.any((0, 2))]
+
+    @cached_property
+    def design(self) -> Design:
+        return design_of(self.totals)
+
+    @cached_property
+    def layout(self) -> tuple[tuple[str, ...], bytes]:
+        """Who was tested, on which classes. Only cells that share it can be paired."""
+        return self.names, self.confusions.any(2).tobytes()
 
     @cached_property
     def scores(self) -> dict[str, float]:
         """Each subject's mean recall over the classes that the subject has."""
-        return dict(zip(self.names, mean_recall(self.hits, self.totals).tolist(), strict=True))
+        recalls = mean_recall(self.confusions.diagonal(0, 1, 2), self.confusions.sum(2))
+        return dict(zip(self.names, recalls.tolist(), strict=True))
+
+    @cached_property
+    def _shares(self) -> np.ndarray:
+        return (self.hits / self.totals.sum(0)).mean(1)
+
+    def leads(self, other: "SubjectCounts") -> np.ndarray:
+        """Return each unit's part of the lead in score over a cell of the same layout."""
+        return self._shares - other._shares
 
     @cached_property
     def score(self) -> float:
@@ -64,10 +122,8 @@ class SubjectCounts:
         """The 95% interval of the score."""
         return self._interval(self.score, self._resampled, lowest=0)
 
-    def minus(self, other: "SubjectCounts") -> SubjectDifference | None:
-        """Return the difference to another cell, resampling the same subjects for both."""
-        if self.names != other.names or not np.array_equal(self.totals > 0, other.totals > 0):
-            return None
+    def minus(self, other: "SubjectCounts") -> SubjectDifference:
+        """Return the difference to a cell of the same layout, resampling the same units."""
         difference = self.score - other.score
         each = {name: self.scores[name] - other.scores[name] for name in self.names}
         return {
@@ -87,10 +143,10 @@ class SubjectCounts:
 
     @cached_property
     def _resampled(self) -> np.ndarray:
-        draws = _draws(self._strata)
-        hits, totals = draws @ self.hits, draws @ self.totals
-        whole = totals.all(1)  # without one of the classes it would be another metric
-        return mean_recall(hits[whole], totals[whole])
+        draws = _draws(self._strata).T
+        hits, totals = self.hits.T @ draws, self.totals.T @ draws
+        whole = totals.all(0)  # without one of the classes it would be another metric
+        return (hits / np.maximum(totals, 1)).mean(0)[whole]
 
     def _interval(self, estimate: float, resampled: np.ndarray, lowest: float) -> Interval | None:
         """Return estimate ± t × the bootstrap's standard error, corrected for few subjects.
@@ -98,12 +154,12 @@ class SubjectCounts:
         The bootstrap's percentiles would be too narrow for the few subjects of an EEG study.
         """
         sizes = np.unique(self._strata, return_counts=True)[1]
-        freedom = len(self.names) - len(sizes)
+        freedom = self.n_units - len(sizes)
         if sizes.min() < 2 or freedom < 2 or len(resampled) < RESAMPLES / 40:
             return None
         if resampled.std() < TIE:  # a few equal counts do not show that people never differ
             return None
-        error = resampled.std() * np.sqrt(len(self.names) / freedom)
+        error = resampled.std() * np.sqrt(self.n_units / freedom) * overlap_factor(self.folds)
         half = float(stats.t.ppf(0.975, freedom) * error)
         return max(estimate - half, lowest), min(estimate + half, 1)
 

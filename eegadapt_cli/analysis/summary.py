@@ -1,22 +1,25 @@
 """Every statistic of a set of runs, as the plain data of `stats --format json`."""
 
 from statistics import fmean
-from typing import Literal, TypedDict
+from typing import TypedDict
 
+from eegadapt_cli.analysis.answer import answer
 from eegadapt_cli.analysis.cells import Cell, by_condition
-from eegadapt_cli.analysis.comparisons import Comparison, comparisons
+from eegadapt_cli.analysis.comparisons import Comparison, Over, comparisons
 from eegadapt_cli.analysis.controls import ControlCheck, controls
 from eegadapt_cli.analysis.gaps import Gap, gaps
 from eegadapt_cli.analysis.labels import CellRow, counted, recentres
 from eegadapt_cli.analysis.negative_transfer import ProbeVsSft, probe_vs_sft
+from eegadapt_cli.analysis.published import of_paper_study
 from eegadapt_cli.analysis.ranks import FriedmanTest, NearBest, friedman_tests, within_one_point
+from eegadapt_cli.analysis.recommendations import choices
 from eegadapt_cli.analysis.results import Results
 from eegadapt_cli.analysis.run_scores import settings_text
+from eegadapt_cli.analysis.verdicts import SubjectTest, chance_tests
 from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.evaluation.metrics import kappa, macro_f1
 from eegadapt_cli.grouping import grouped
-
-Over = Literal["subjects", "seeds"]
+from eegadapt_cli.names import resolve
 
 
 class CellSummary(CellRow):
@@ -62,25 +65,50 @@ def summarise(results: Results, fdr: float, over: str | None = None) -> Summary:
     """Run the whole analysis. `docs/statistics.md` describes each key."""
     if not 0 < fdr < 1:
         raise UsageError(f"--fdr is a share between 0 and 1, such as 0.05, not {fdr:g}.")
+    tested_over = _over(results, over)
+    chance = chance_tests(results, fdr)
+    checks = controls(results, chance, fdr)
+    chosen = choices(results, list(results.subjects), chance, fdr)
     summary: Summary = {
-        "answer": ["There are too few test people to tell whether anything is above chance."],
-        "above_chance": None,
-        "over": "seeds" if over == "seeds" else "subjects",
+        "answer": answer(results, results.scored, chance, chosen, checks),
+        "above_chance": chance.any_above(results.scored),
+        "over": tested_over,
         "fdr": fdr,
-        "comparisons": comparisons(results, fdr),
-        "friedman": friedman_tests(results),
+        "comparisons": comparisons(results, fdr, tested_over),
+        "friedman": friedman_tests(results, fdr, tested_over),
         "within_one_point": within_one_point(results),
-        "probe_vs_sft": probe_vs_sft(results),
-        "controls": controls(results),
-        "cells": [_cell_summary(results, cell) for cell in results.cells],
+        "probe_vs_sft": probe_vs_sft(results, fdr),
+        "controls": checks,
+        "cells": [_cell_summary(results, cell, chance[cell]) for cell in results.cells],
         "gaps": gaps(results),
         "notes": [],
     }
+    if tested_over == "seeds":
+        summary["answer"].append(
+            "Adapters are compared over seeds here, as in the paper. A difference that is "
+            "significant over seeds need not hold for new people."
+            + (" `--over subjects` tests that." if results.subjects else "")
+        )
     summary["notes"] = _notes(results, summary)
     return summary
 
 
-def _cell_summary(results: Results, cell: Cell) -> CellSummary:
+def _over(results: Results, asked: str | None) -> Over:
+    by_subject = any(score.run or score.subjects for c in results.cells for score in c.members)
+    if asked is None:
+        paper = all(map(of_paper_study, results.cells))
+        return "subjects" if by_subject and not paper else "seeds"
+    if resolve("--over value", asked, ("subjects", "seeds")) == "seeds":
+        return "seeds"
+    if not by_subject:
+        raise UsageError(
+            "A table has no scores per subject to test over. Use --over seeds, or analyse the "
+            "workspace that it came from."
+        )
+    return "subjects"
+
+
+def _cell_summary(results: Results, cell: Cell, chance: SubjectTest) -> CellSummary:
     low, high = results.interval(cell) or (None, None)
     twin = results.labels.repeats.get(cell)
     subjects = results.subjects[cell].scores if cell in results.subjects else {}
@@ -91,9 +119,9 @@ def _cell_summary(results: Results, cell: Cell) -> CellSummary:
         **results.labels.row(cell),
         "interval_low": low,
         "interval_high": high,
-        "p_chance": None,
-        "p_chance_adjusted": None,
-        "above_chance": None,
+        "p_chance": chance.p,
+        "p_chance_adjusted": chance.p_adjusted,
+        "above_chance": chance.ahead,
         "validation_mean": cell.validation_mean,
         "macro_f1": fmean(map(macro_f1, counts)) if counts else None,
         "kappa": fmean(kappas) if kappas else None,

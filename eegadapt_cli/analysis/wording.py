@@ -11,9 +11,7 @@ from eegadapt_cli.analysis.subjects import SubjectDifference
 from eegadapt_cli.analysis.summary import Summary
 from eegadapt_cli.grouping import grouped
 
-INTERVALS = (
-    "Seeds measure training noise only. The 95% intervals come from resampling the test subjects."
-)
+INTERVALS = "The 95% intervals are over the test people. Each stands alone, and is no verdict."
 
 
 def place(entry: ConditionFields) -> str:
@@ -44,15 +42,31 @@ def note_numbers(comparison: Comparison, numbers: Mapping[str, int]) -> str:
     return ",".join(map(str, sorted(numbers[note] for note in comparison["notes"])))
 
 
+def verdict_text(verdict: bool | None) -> str:
+    """Write a verdict, which is None where it could not be tested."""
+    return "cannot tell" if verdict is None else "yes" if verdict else "no"
+
+
 def significance_text(summary: Summary) -> str:
-    tested = [entry for entry in summary["comparisons"] if entry["p"] is not None]
+    verdicts = [entry["significant"] for entry in summary["comparisons"]]
+    tested, significant = len(verdicts) - verdicts.count(None), verdicts.count(True)
+    if not verdicts:
+        return "No model has run with two different adapters, so none are compared."
+    if not tested and summary["over"] == "seeds":
+        return "No two adapters share two or more seeds, so none are compared."
     if not tested:
-        return "No condition has two adapters that share two or more seeds, so nothing is tested."
-    significant = sum(entry["significant"] for entry in tested)
+        return "There are too few test people to tell whether one adapter is better than another."
+    if tested == 1:
+        found = f"is {'' if significant else 'not '}significantly better than the runner-up"
+    else:
+        where = f"{significant or 'none'} of the {tested} comparisons"
+        found = f"is significantly better than the runner-up in {where}"
+    method = "Wilcoxon signed-rank test over seeds"
+    if summary["over"] == "subjects":
+        method = "permutation test over people"
     return (
-        f"Best adapter against runner-up: {significant} of {counted(len(tested), 'test')} "
-        f"significant at a false discovery rate of {summary['fdr']:g} (two-sided Wilcoxon "
-        "signed-rank test paired by seed, Benjamini-Hochberg correction)."
+        f"The best adapter {found} (two-sided {method}, Benjamini-Hochberg correction at a false "
+        f"discovery rate of {summary['fdr']:g})."
     )
 
 
@@ -63,10 +77,18 @@ def ranks_text(test: FriedmanTest) -> str:
 
 def friedman_text(test: FriedmanTest) -> str:
     p = f"= {p_text(test['p'])}".replace("= <", "< ")
+    people = ""
+    if test["p_subjects_adjusted"] is not None:
+        people = f" Over people, corrected p = {p_text(test['p_subjects_adjusted'])}."
+    verdict = {
+        True: "the adapters differ",
+        False: "no clear difference between the adapters",
+        None: "too few test people to tell whether the adapters differ",
+    }[test["significant"]]
     return (
-        f"{_within(test['regime'], test)}: χ² = {test['statistic']:.2f}, "
-        f"p {p}, {counted(test['n_blocks'], 'block')}. "
-        f"Mean ranks: {ranks_text(test)}. {blocks_text(test)}"
+        f"{_within(test['regime'], test)}: {verdict}.{people} Mean ranks: {ranks_text(test)}. "
+        f"Friedman's χ² = {test['statistic']:.2f}, p {p}, {counted(test['n_blocks'], 'block')}. "
+        f"{blocks_text(test)}"
     )
 
 
@@ -86,18 +108,31 @@ def _by_model(blocks: Iterable[BlockName]) -> str:
 
 
 def share_text(share: NearBest) -> str:
+    several, contests = share["conditions_with_several"], share["conditions"]
+    if contests == 1:
+        close = "The runner-up is that close." if several else "No other adapter is that close."
+    else:
+        close = (
+            f"The runner-up is that close in {several or 'none'} of the {contests} comparisons "
+            f"({share['share_of_conditions']:.0%})."
+        )
     return (
         f"{_within('Within 1 point of the best', share)}: {share['adapters_within']} of "
         f"{share['adapters']} adapters ({share['share_of_adapters']:.0%}), the best included. "
-        f"Several adapters are that close in {share['conditions_with_several']} of "
-        f"{counted(share['conditions'], 'condition')} ({share['share_of_conditions']:.0%})."
+        + close
     )
 
 
 def transfer_text(entry: ProbeVsSft) -> str:
+    lower = [pair["significant"] for pair in entry["pairs"] if pair["sft_lower"]]
+    confirmed = ""
+    if any(verdict is not None for verdict in lower):
+        confirmed = f" The test over people confirms {lower.count(True) or 'none'} of these."
+    elif lower:
+        confirmed = " That could not be tested over people, and may be luck."
     return (
         f"{_within('SFT more than 1 point below the probe', entry)}: {entry['n_sft_lower']} "
-        f"of {counted(entry['n_pairs'], 'pair')} ({entry['share']:.0%})."
+        f"of {counted(entry['n_pairs'], 'pair')} ({entry['share']:.0%}).{confirmed}"
     )
 
 

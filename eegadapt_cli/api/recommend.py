@@ -2,10 +2,13 @@
 
 import os
 
-from eegadapt_cli.analysis.cells import cells
+from eegadapt_cli.analysis.answer import answer
+from eegadapt_cli.analysis.controls import controls
 from eegadapt_cli.analysis.guidelines import Guideline, guideline
 from eegadapt_cli.analysis.recommendations import Choice, choices
-from eegadapt_cli.analysis.selection import Names
+from eegadapt_cli.analysis.results import Results
+from eegadapt_cli.analysis.selection import Names, all_scores
+from eegadapt_cli.analysis.verdicts import LEVEL, chance_tests
 from eegadapt_cli.backbones.registry import MODELS, PAPER_MODELS
 from eegadapt_cli.errors import UsageError, listed
 from eegadapt_cli.montage.cap import Cap, Channel
@@ -14,7 +17,6 @@ from eegadapt_cli.montage.resolve import pick, resolve_labels
 from eegadapt_cli.names import expand, split_list, squash
 from eegadapt_cli.progress import notice
 from eegadapt_cli.store.preparing import ensure_dataset, stored_name
-from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.workspace import Location, Workspace
 from eegadapt_cli.training.regimes import PAPER_REGIMES, REGIMES
 
@@ -30,9 +32,10 @@ def recommend(
 ) -> list[Choice | Guideline]:
     """Recommend an adapter and a regime for each model.
 
-    With runs, the best validation score decides. Runs say nothing about another cap, so `montage`
-    and `channels` always get the paper's rules. So does a model whose only runs are on simulated
-    data or with random weights.
+    With runs, the best validation score decides, and the test subjects tell whether that choice is
+    above chance. Runs say nothing about another cap, so `montage` and `channels` always get the
+    paper's rules. So does a model whose only runs are on simulated data or with random weights,
+    unless nothing is above chance.
 
     Parameters
     ----------
@@ -54,28 +57,49 @@ def recommend(
         What `eegadapt recommend --format json` prints. Each has `model`, `adapter`, `regime`,
         `reason`, `notes` and `source`. If `source` is `"validation"`, it also has the `validation`
         and `test` balanced accuracy from 0 to 1, its best `run`, and the rivals that are `worse`
-        or `indistinguishable`. If it is `"paper"`, it has `alternatives`.
+        or `indistinguishable`. If it is `"paper"`, it has `alternatives`. `above_chance` is True,
+        False for a choice that is not recommended, or None where it could not be tested.
     """
+    return answered(model, regime, dataset, montage, channels, workspace)[1]
+
+
+def answered(
+    model: Names,
+    regime: Names,
+    dataset: str | None,
+    montage: str | os.PathLike[str] | None,
+    channels: Names,
+    workspace: Location,
+) -> tuple[list[str], list[Choice | Guideline]]:
+    """Return the answer in words, which is empty without runs, and what `recommend` returns."""
     place = Workspace.at(workspace)
     # Empty lists filter nothing, which is what `all` means here.
     models = expand(model, MODELS.resolve, everything=())
     regimes = expand(regime, REGIMES.resolve, everything=())
     if dataset and montage:
         raise UsageError("A dataset has its positions already. Give --dataset or --montage.")
-    stored = [] if montage or channels is not None else cells(Runs(place).all())
+    stored = [] if montage or channels is not None else all_scores(place)
     if dataset:
-        named = [cell for cell in stored if squash(cell.condition.dataset) == squash(dataset)]
+        named = [run for run in stored if squash(run.condition.dataset) == squash(dataset)]
         if not named:
             dataset = ensure_dataset(place, dataset).name
-        stored = named or [cell for cell in stored if cell.condition.dataset == dataset]
+        stored = named or [run for run in stored if run.condition.dataset == dataset]
+    results = Results(stored)
     asked = [
         cell
-        for cell in stored
+        for cell in results.scored
         if (not models or cell.condition.model in models)
         and (not regimes or cell.condition.regime in regimes)
     ]
-    found = choices(asked, stored)
+    chance = chance_tests(results, LEVEL)
+    chosen = choices(results, asked, chance, LEVEL)
+    words = (
+        answer(results, asked, chance, chosen, controls(results, chance, LEVEL)) if asked else []
+    )
+    found = list(chosen.values())
     settled = {c["model"] for c in found if c["weights"] != "random" and not c["simulated"]}
+    if chance.any_above(asked) is False:
+        settled = {c["model"] for c in found}
     models = models or [
         c["model"] for c in found if c["weights"] != "none" and c["model"] in MODELS
     ]
@@ -83,7 +107,8 @@ def recommend(
     if not found:
         unsettled = unsettled or list(PAPER_MODELS)
     caps = _caps(place, dataset, montage, channels) if unsettled else []
-    return [*found, *(guideline(m, r, caps) for m in unsettled for r in _regimes(m, regimes))]
+    rules = [guideline(m, r, caps) for m in unsettled for r in _regimes(m, regimes)]
+    return words, [*found, *rules]
 
 
 def _regimes(model: str, asked: list[str]) -> list[str]:

@@ -13,6 +13,7 @@ from eegadapt_cli.store.workspace import Location, Workspace
 def stats(
     *,
     fdr: float = 0.05,
+    over: str | None = None,
     results: str | os.PathLike[str] | None = None,
     dataset: Names = None,
     model: Names = None,
@@ -20,12 +21,16 @@ def stats(
     regime: Names = None,
     workspace: Location = None,
 ) -> Summary:
-    """Test which adapters differ, over seeds and over test subjects.
+    """Test what is above chance and which adapters differ, on the held-out people.
 
     Parameters
     ----------
     fdr : float
-        The false discovery rate over all comparisons, between 0 and 1.
+        The false discovery rate over all comparisons, between 0 and 1. It is also the level of
+        the tests against chance.
+    over : {"subjects", "seeds"}, optional
+        What `significant` is tested over. By default subjects; seeds, as in the paper, for a table
+        and for runs that are all of the study `paper`.
     results : path, optional
         A CSV file to analyse in place of the workspace. It has a row per run, and the columns
         `dataset`, `model`, `adapter`, `regime`, `seed` and `balanced_accuracy`.
@@ -38,13 +43,14 @@ def stats(
     Returns
     -------
     dict
-        What `eegadapt stats --format json` prints: `fdr`, and the lists `comparisons`, `friedman`,
-        `within_one_point`, `probe_vs_sft`, `controls`, `cells`, `gaps` and `notes`. Scores are
-        balanced accuracy from 0 to 1. `docs/statistics.md` describes each list.
+        What `eegadapt stats --format json` prints: the `answer` in words, `above_chance`, `over`,
+        `fdr`, and the lists `comparisons`, `friedman`, `within_one_point`, `probe_vs_sft`,
+        `controls`, `cells`, `gaps` and `notes`. Scores are balanced accuracy from 0 to 1, and a
+        verdict that could not be tested is None. `docs/statistics.md` describes each list.
     """
     if results is None:
         scores = stored_scores(Workspace.at(workspace))
     else:
         scores = read_scores(Path(results).expanduser())
     scores = selected(scores, dataset=dataset, model=model, adapter=adapter, regime=regime)
-    return summarise(Results(scores), fdr)
+    return summarise(Results(scores), fdr, over)

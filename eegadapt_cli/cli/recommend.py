@@ -14,10 +14,18 @@ from eegadapt_cli.cli.options import (
     WorkspaceOption,
 )
 from eegadapt_cli.cli.output import print_data, print_table, print_text
+from eegadapt_cli.cli.stats import print_answer
 
 if TYPE_CHECKING:
     from eegadapt_cli.analysis.guidelines import Guideline
     from eegadapt_cli.analysis.recommendations import Choice
+
+_VERDICTS = {
+    "worse": "worse",
+    "better": "better",
+    "indistinguishable": "maybe as good",
+    None: "untested: too few people",
+}
 
 
 def command(
@@ -31,25 +39,19 @@ def command(
 ) -> None:
     """Say which adapter and regime to use, and why.
 
-    With runs, the choice is made on validation scores. Without, or for a cap given by --montage
-    or --channels, it follows the paper's rules.
+    With runs, the choice is made on validation scores, and recommended unless it is at chance.
+    Without, or for a cap given by --montage or --channels, it follows the paper's rules.
 
     \b
     Examples:
       eegadapt recommend --model cbramod --channels Fp1,Fp2,C3,C4,P7,P8,O1,O2
       eegadapt recommend --dataset mylab
     """
-    from eegadapt_cli.api.recommend import recommend
+    from eegadapt_cli.api.recommend import answered
 
-    found = recommend(
-        model=model,
-        regime=regime,
-        dataset=dataset,
-        montage=montage,
-        channels=channels,
-        workspace=workspace,
-    )
+    answer, found = answered(model, regime, dataset, montage, channels, workspace)
     if not print_data(format, found):
+        print_answer(answer)
         for choice in found:
             if choice["source"] == "validation":
                 _print_choice(choice)
@@ -61,29 +63,39 @@ def _print_choice(choice: "Choice") -> None:
     from eegadapt_cli.analysis.labels import p_text, percent
 
     where = f"{choice['dataset_label']} / {choice['model_label']}"
-    print_text(f"{where}: use {choice['adapter']} with {choice['regime_label']}", "bold")
+    best = f"{choice['adapter']} with {choice['regime_label']}"
+    if choice["above_chance"] is False:
+        print_text(f"{where}: nothing to recommend", "bold")
+        print_text(
+            f"The best on validation is {best}. Its test score of {percent(choice['test'])}% is "
+            "not clearly above chance."
+        )
+        print_text("")
+        return
+    guess = "" if choice["above_chance"] else ", as an untested first guess"
+    print_text(f"{where}: use {best}{guess}", "bold")
     run = f" Its best run is {choice['run']}." if choice["run"] else ""
     print_text(f"{choice['reason']} Test: {percent(choice['test'])}%.{run}")
     same = [f"{adapter} gives the same input." for adapter in choice["same_input"]]
     transfer = [
         f"Negative transfer: {entry['regime']} with {entry['adapter']} has "
-        f"{percent(entry['validation'])}% on validation, the probe "
-        f"{percent(entry['probe_validation'])}%."
+        f"{percent(entry['test'])}% on the test people, the probe {percent(entry['probe_test'])}%."
         for entry in choice["negative_transfer"]
     ]
     for note in (*same, *transfer, *choice["notes"]):
         print_text(f"- {note}")
     rows = [
         {
-            "against": other["adapter"],
+            "rival": other["adapter"],
             "regime": other["regime"],
-            "validation %": percent(other["validation"]),
-            "p": p_text(other["p"]),
-            "verdict": other["verdict"],
+            "validation\n%": percent(other["validation"]),
+            "test\n%": percent(other["test"]),
+            "corrected\np": p_text(other["p"]),
+            "the rival is": _VERDICTS[other["verdict"]],
         }
-        for other in (*choice["indistinguishable"], *choice["worse"])
+        for other in (*choice["better"], *choice["indistinguishable"], *choice["worse"])
     ]
-    print_table(rows, right=("validation %", "p"))
+    print_table(rows, right=("validation\n%", "test\n%", "corrected\np"))
 
 
 def _print_rules(rules: Sequence["Guideline"]) -> None:

@@ -1,5 +1,6 @@
 """`eegadapt stats`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,9 +14,11 @@ from eegadapt_cli.cli.options import (
     ModelOption,
     RegimeOption,
     WorkspaceOption,
+    choices,
+    completer,
 )
 from eegadapt_cli.cli.output import print_data, print_table, print_text
-from eegadapt_cli.cli.results import by_dataset, print_scores, without_empty_columns
+from eegadapt_cli.cli.results import by_dataset, print_scores
 
 if TYPE_CHECKING:
     from eegadapt_cli.analysis.comparisons import Comparison
@@ -24,10 +27,21 @@ if TYPE_CHECKING:
 FdrOption = Annotated[
     float, typer.Option("--fdr", metavar="RATE", help="False discovery rate over all comparisons.")
 ]
+OverOption = Annotated[
+    str | None,
+    typer.Option(
+        "--over",
+        metavar="subjects|seeds",
+        help="What 'significant' is tested over. Default: subjects; seeds, as in the paper, for "
+        "a table and for the paper's study.",
+        autocompletion=completer(choices("subjects", "seeds")),
+    ),
+]
 
 
 def command(
     fdr: FdrOption = 0.05,
+    over: OverOption = None,
     results: Annotated[
         Path | None,
         typer.Option(
@@ -43,17 +57,19 @@ def command(
     format: FormatOption = Format.table,
     workspace: WorkspaceOption = None,
 ) -> None:
-    """Test which adapters differ, over seeds and over subjects.
+    """Test what is above chance, and which adapters differ.
 
     \b
     Example:
       eegadapt stats --fdr 0.05
+      eegadapt stats --over seeds
       eegadapt stats --results scores.csv --format json
     """
     from eegadapt_cli.api.stats import stats
 
     summary = stats(
         fdr=fdr,
+        over=over,
         results=results,
         dataset=dataset,
         model=model,
@@ -62,9 +78,18 @@ def command(
         workspace=workspace,
     )
     if not print_data(format, summary, map(_flat, summary["comparisons"])):
+        print_answer(summary["answer"])
         print_scores(summary["cells"], _interval_text)
+        _print_chance(summary)
         _print_comparisons(summary)
         _print_findings(summary)
+
+
+def print_answer(answer: Sequence[str]) -> None:
+    """Print the answer's paragraphs, the first in bold."""
+    for index, paragraph in enumerate(answer):
+        print_text(paragraph, None if index else "bold")
+        print_text("")
 
 
 def _interval_text(cell: "CellSummary") -> str:
@@ -91,46 +116,79 @@ def _interval(comparison: "Comparison") -> tuple[float, float] | None:
     return comparison["subjects"]["interval"] if comparison["subjects"] else None
 
 
+def _print_chance(summary: "Summary") -> None:
+    from eegadapt_cli.analysis import wording
+    from eegadapt_cli.analysis.labels import p_text
+
+    if any(cell["interval_high"] for cell in summary["cells"]):
+        print_text(wording.INTERVALS, "dim")
+    print_text("")
+    tested = (cell for cell in summary["cells"] if cell["above_chance"] is not None)
+    for title, cells in by_dataset(tested).items():
+        rows = [
+            {
+                "model": cell["model_label"],
+                "regime": cell["regime"],
+                "adapter": cell["adapter"],
+                "p": p_text(cell["p_chance"]),
+                "corrected\np": p_text(cell["p_chance_adjusted"]),
+                "above\nchance": wording.verdict_text(cell["above_chance"]),
+            }
+            for cell in cells
+        ]
+        print_table(rows, title=f"{title}: against chance", right=("p", "corrected\np"))
+
+
 def _print_comparisons(summary: "Summary") -> None:
     from eegadapt_cli.analysis import wording
-    from eegadapt_cli.analysis.labels import p_text, points, span
 
-    print_text("")
     notes = wording.numbered_notes(summary["comparisons"])
     for title, comparisons in by_dataset(summary["comparisons"]).items():
         rows = [
             {
                 "model\nregime": f"{entry['model_label']}\n{entry['regime']}",
                 "best\nrunner-up": f"{entry['best']}\n{entry['runner_up']}",
-                "points\nsubjects": f"{points(entry['difference'])}\n"
-                + span(_interval(entry), points),
-                "p\nadjusted": f"{p_text(entry['p'])}\n"
-                + ("*" if entry["significant"] else "")
-                + p_text(entry["p_adjusted"]),
-                "d": wording.decimals(entry["cohens_d"]),
-                "note": wording.note_numbers(entry, notes),
+                **(_over_seeds if summary["over"] == "seeds" else _over_subjects)(entry),
+                "significant": wording.verdict_text(entry["significant"])
+                + (f"\nnote {wording.note_numbers(entry, notes)}" if entry["notes"] else ""),
             }
             for entry in comparisons
         ]
         print_table(
-            without_empty_columns(rows),
-            title=f"{title}: best adapter against runner-up",
-            right=("points\nsubjects", "p\nadjusted", "d"),
+            rows,
+            title=f"{title}: best adapter against runner-up, over {summary['over']}",
+            right=list(rows[0])[2:4],
         )
     for note, number in notes.items():
-        print_text(f"{number}  {note}", "dim")
-    if any(entry["significant"] for entry in summary["comparisons"]):
-        print_text("*  Significant.", "dim")
+        print_text(f"Note {number}: {note}", "dim")
     print_text(wording.significance_text(summary))
-    if any(cell["interval_high"] for cell in summary["cells"]):
-        print_text(wording.INTERVALS)
+
+
+def _over_seeds(entry: "Comparison") -> dict[str, str]:
+    from eegadapt_cli.analysis.labels import p_text, points
+    from eegadapt_cli.analysis.wording import decimals
+
+    return {
+        "points\nCohen's d": f"{points(entry['difference'])}\n{decimals(entry['cohens_d'])}",
+        "p\ncorrected": f"{p_text(entry['p'])}\n{p_text(entry['p_adjusted'])}",
+    }
+
+
+def _over_subjects(entry: "Comparison") -> dict[str, str]:
+    from eegadapt_cli.analysis.labels import p_text, points, span
+
+    lead = entry["subjects"]["difference"] if entry["subjects"] else entry["difference"]
+    return {
+        "points\n95% interval": f"{points(lead)}\n{span(_interval(entry), points)}",
+        "p\ncorrected": f"{p_text(entry['p_subjects'])}\n{p_text(entry['p_subjects_adjusted'])}",
+    }
 
 
 def _print_findings(summary: "Summary") -> None:
     from eegadapt_cli.analysis import wording
 
     sections = {
-        "Friedman test across adapters": list(map(wording.friedman_text, summary["friedman"])),
+        "Ranking of the adapters": list(map(wording.friedman_text, summary["friedman"])),
         "How much the adapter matters": list(map(wording.share_text, summary["within_one_point"])),
         "Probe against SFT": list(map(wording.transfer_text, summary["probe_vs_sft"])),
         "Missing and unequal": list(map(wording.gap_text, summary["gaps"])),
