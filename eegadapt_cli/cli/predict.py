@@ -108,10 +108,12 @@ def _print_file(file: str, windows: list["WindowPrediction"]) -> None:
         print_table(_class_rows(windows), right=("share",))
     cut = len(windows) > MOST_ROWS
     notes = [f"The first {MOST_ROWS} windows are shown."] if cut else []
-    rows = [_all_classes(window) for window in windows[:MOST_ROWS]]
+    shown = windows[:MOST_ROWS]
+    rows = list(map(_all_classes, shown))
     if first["probabilities"] and not fits(rows):
-        rows = [_likeliest_classes(window) for window in windows[:MOST_ROWS]]
-        notes.append("--format csv gives every probability of every window.")
+        rows = [_likeliest_classes(window, 2) for window in shown]
+        rows = rows if fits(rows) else [_likeliest_classes(window, 1) for window in shown]
+        notes.append("--format csv gives every probability.")
     elif cut:
         notes.append("--format csv gives them all.")
     print_table(rows, notes=[" ".join(notes)] if notes else [])
@@ -135,8 +137,9 @@ def _all_classes(window: "WindowPrediction") -> Row:
     return {"onset (s)": window["onset"], "label": window["label"], **probabilities}
 
 
-def _likeliest_classes(window: "WindowPrediction") -> Row:
-    (label, p), (second, second_p), *_ = sorted(
-        window["probabilities"].items(), key=lambda item: -item[1]
-    )
-    return {"onset (s)": window["onset"], "label": label, "p": p, "next": second, "its p": second_p}
+def _likeliest_classes(window: "WindowPrediction", count: int) -> Row:
+    ranked = sorted(window["probabilities"].items(), key=lambda item: -item[1])
+    row: dict[str, object] = {"onset (s)": window["onset"]}
+    for titles, values in zip((("label", "p"), ("second", "its p")), ranked[:count], strict=False):
+        row |= zip(titles, values, strict=True)
+    return row

@@ -46,15 +46,15 @@ class DatasetResults:
     @cached_property
     def choices(self) -> list[Cell]:
         """Each model's best adapter and regime on validation, the best first."""
-        return by_validation(
-            [best_on_validation(cells) for cells in by_model(distinct(self.cells))]
-        )
+        best = [best_on_validation(cells) for cells in by_model(distinct(self.cells))]
+        return best_first(best, len(best))
 
     @cached_property
     def detailed(self) -> dict[Cell, str]:
         """The cells that are shown in detail, the best on validation first, with short names."""
-        others = [cell for cell in by_validation(self.scored) if cell not in self.choices]
-        cells = by_validation([*self.choices, *others][:MOST_DETAILED])
+        first = self.choices[:MOST_DETAILED]
+        others = [cell for cell in distinct(self.cells) if cell not in first]
+        cells = best_first(first + best_first(others, MOST_DETAILED - len(first)), MOST_DETAILED)
         names = {cell: self._name(cell, cell.condition.regime) for cell in cells}
         if len(set(names.values())) == len(cells):
             return names

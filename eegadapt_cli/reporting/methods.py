@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from eegadapt_cli.adapters.referencing import FEWEST_TO_AVERAGE, referential
 from eegadapt_cli.adapters.registry import ADAPTERS, Recipe
 from eegadapt_cli.analysis.cells import Cell
 from eegadapt_cli.analysis.labels import counted, recentres
@@ -57,7 +58,7 @@ def methods_paragraph(
         *(_signal(preprocessing, runs, works) if preprocessing else ["[Add the preprocessing.]"]),
         *split_sentences(data),
         _models(data.scored, preprocessing, works),
-        *_adapters(data.scored, works),
+        *_adapters(data, works),
         *_training(data.scored, works),
         *_coverage(data),
         "The score was balanced accuracy over the test windows.",
@@ -129,14 +130,17 @@ def _signal(preprocessing: Preprocessing, runs: Sequence[Run], works: Bibliograp
 def _models(cells: Sequence[Cell], preprocessing: Preprocessing | None, works: Bibliography) -> str:
     described = []
     for name, own in grouped((cell.runs[0].spec for cell in cells), lambda s: s.model).items():
-        title = MODELS[name].title if name in MODELS else name
-        if name == "tangent":
-            title = "the tangent space of the windows' covariances"
-        text = works.cite(title, citations.MODELS.get(name))
+        text = works.cite(_title(name), citations.MODELS.get(name))
         if weights := list(filter(None, map(_weights, own))):
             text += f" with {_joined(weights, 'or with')}"
         described.append(f"{text}, on {_joined((_input(s, preprocessing) for s in own), 'or')}")
     return f"We evaluated {_joined(described)}."
+
+
+def _title(model: str) -> str:
+    if model == "tangent":
+        return "tangent-space covariance features"
+    return MODELS[model].title if model in MODELS else model
 
 
 def _weights(spec: RunSpec) -> str:
@@ -158,14 +162,18 @@ def _input(spec: RunSpec, preprocessing: Preprocessing | None) -> str:
     return text
 
 
-def _adapters(cells: Sequence[Cell], works: Bibliography) -> list[str]:
-    specs = [cell.runs[0].spec for cell in cells]
-    references = {"average": "the average reference", "recorded": "the recorded reference"}
+def _adapters(data: DatasetResults, works: Bibliography) -> list[str]:
+    specs = [cell.runs[0].spec for cell in data.scored]
+    averaged, recorded = "the average reference", "the recorded reference"
+    caps = [recording.cap for recording in data.record.recordings] if data.record else []
+    if not caps or any(referential(cap).sum() < FEWEST_TO_AVERAGE for cap in caps):
+        averaged += " only where a cap had three or more channels that are not bipolar"
+    references = (averaged if spec.reference == "average" else recorded for spec in specs)
     adapters = _joined(f"{spec.adapter_label}, {_adapter(spec, works)}" for spec in specs)
     sentences = [
         f"Channels were mapped to a model's inputs with the adapter"
         f"{'s' if len({spec.adapter_label for spec in specs}) > 1 else ''} {adapters}.",
-        f"We used {_joined((references[spec.reference] for spec in specs), 'or')}.",
+        f"We used {_joined(references, 'or')}.",
     ]
     if any(recentres(spec.adapter) for spec in specs):
         sentences.append(
@@ -191,15 +199,18 @@ def _training(cells: Sequence[Cell], works: Bibliography) -> list[str]:
     specs = [cell.runs[0].spec for cell in cells]
     for regime, own in grouped(specs, lambda spec: spec.regime).items():
         what = works.cite(_REGIMES.get(regime, regime), citations.METHODS.get(regime))
-        models = _joined(MODELS[s.model].title if s.model in MODELS else s.model for s in own)
+        models = _joined(
+            f"{_title(model)} (with {_joined(spec.adapter_label for spec in members)})"
+            for model, members in grouped(own, lambda spec: spec.model).items()
+        )
         how = _descent(own) if REGIMES[regime].stages else ""
         if _values(own, "class_weight") != ["none"]:
             how += f"; class weights: {_joined(_values(own, 'class_weight'), 'or')}"
         sentences.append(f"For {models} we used {what}{how}.")
     if any(REGIMES[spec.regime].stages for spec in specs):
-        sentences.append("The epoch with the best validation score was tested.")
+        sentences.append("Of each network, the epoch with the best validation score was tested.")
     if any(spec.search for spec in specs):
-        sentences.append("Among the candidates of a search, validation scores chose.")
+        sentences.append("The candidates of a search were chosen by their validation scores.")
     seeds = [len(cell.seeds) for cell in cells if REGIMES[cell.condition.regime].stages]
     if seeds:
         count = f"{min(seeds)} to " * (min(seeds) < max(seeds)) + counted(max(seeds), "seed")
@@ -235,7 +246,8 @@ def _coverage(data: DatasetResults) -> list[str]:
     sentences = []
     if len(data.scored) > 1:
         sentences.append(
-            f"In all, {len(data.scored):,} combinations of model, adapter and training were scored."
+            f"In all, {len(data.scored):,} combinations of model, adapter and training were "
+            "scored, and ranked by their validation scores."
         )
     if unfinished := sum(not score.done for cell in data.cells for score in cell.members):
         sentences.append(f"{counted(unfinished, 'further run')} failed or did not finish.")
@@ -272,7 +284,8 @@ def _tests(data: DatasetResults, summary: Summary, works: Bibliography) -> list[
         )
         sentences.append(
             f"Scores were tested against chance at a level of {summary['fdr']:g}{corrected} with "
-            "one-sided permutation tests that relabel all of a person's windows of a class together."
+            "one-sided permutation tests that relabel all of a person's windows of a class "
+            "together."
         )
     sentences += _difference_tests(data, summary, works)
     if sentences and any(cell.condition.folds for cell in data.scored):

@@ -16,7 +16,7 @@ from eegadapt_cli.reporting.curve_figures import curves_panel
 from eegadapt_cli.reporting.data_section import data_blocks
 from eegadapt_cli.reporting.dataset_results import (
     DatasetResults,
-    by_validation,
+    best_first,
     dataset_results,
     with_marks,
 )
@@ -130,8 +130,8 @@ class ReportBuilder:
     def _curves(self, data: DatasetResults) -> list[Block]:
         trained = [c for c in data.scored if c.runs[0].result and c.runs[0].result.curve]
         conditions = by_condition(trained)
-        best = by_validation([best_on_validation(rivals) for rivals in conditions.values()])
-        kept = {cell.condition for cell in best[:_MOST_CURVES]}
+        best = [best_on_validation(rivals) for rivals in conditions.values()]
+        kept = {cell.condition for cell in best_first(best, _MOST_CURVES)}
         panels = {}
         for condition in filter(kept.__contains__, conditions):
             title = f"{self.labels.model(condition)}, {self.labels.regime(condition)}"

@@ -112,7 +112,8 @@ def _figure(figure: Figure, files: list[str]) -> str:
         width = drawing.get_figwidth() / _INCHES
         size = rf"width={width:.3f}\linewidth,height=0.9\textheight,keepaspectratio"
         panels += f"\\raisebox{{-\\height}}{{\\includegraphics[{size}]{{{file}}}}}\n"
-    return f"{{\\raggedright\n{panels}\\par\\nopagebreak\n\\footnotesize {_text(figure.caption)}\\par}}"
+    caption = rf"\footnotesize {_text(figure.caption)}\par"
+    return f"{{\\raggedright\n{panels}\\par\\nopagebreak\n{caption}}}"
 
 
 def _table(table: Table) -> str:

@@ -10,6 +10,8 @@ from contextlib import suppress
 import pytest
 from conftest import Cli
 
+from eegadapt_cli.cli.output import print_table
+
 COLOUR = re.compile(r"\x1b\[(?:\d+;)*(?:3[0-8]|9[0-7])(?:;\d+)*m")
 BAR = "━"
 EEGADAPT = ["-m", "eegadapt_cli"]
@@ -115,3 +117,45 @@ def test_quick_commands_do_not_import_torch(env, command, more, said):
 def test_results_are_utf_8_in_any_locale(env):
     result = piped("stats", env | {"PYTHONUTF8": "0", "PYTHONIOENCODING": "ascii"})
     assert result.returncode == 0 and "±" in result.stdout
+
+
+SIX = [f"imagined movement of the {part}" for part in ("left hand", "right hand", "feet")]
+SIX += ["rest with eyes open", "rest with eyes closed", "counting backwards"]
+
+
+def predicted(cli, monkeypatch, classes, **flags):
+    """Return the lines that `predict` prints at 80 columns for 50 made-up windows."""
+    shares = [0.6, 0.3, 0.025, 0.025, 0.025, 0.025] if len(classes) == 6 else [0.7, 0.3]
+    usual = {"expected_accuracy": 0.612, "seen_in_training": False, "out_of_distribution": False}
+    windows = [
+        {"file": "new.edf", "onset": 4.0 * index, "label": order[0], **usual, **flags}
+        | {"probabilities": {name: shares[order.index(name)] for name in classes}}
+        for index in range(50)
+        for order in [classes if index % 5 else classes[::-1]]
+    ]
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setattr("eegadapt_cli.api.predict.predict", lambda *_, **__: windows)
+    lines = cli("predict", "run", "new.edf").stdout.splitlines()
+    return [re.split(r"\s{2,}", line.strip()) for line in lines]
+
+
+def test_predict_keeps_six_long_class_names_whole(cli, monkeypatch):
+    rows = predicted(cli, monkeypatch, SIX, seen_in_training=True, out_of_distribution=True)
+    assert [SIX[0], "40", "80%", "0.485"] in rows and [SIX[2], "0", "0%", "0.025"] in rows
+    assert ["4.000", SIX[0], "0.600"] in rows
+    above = " ".join(row[0] for row in rows[:4])
+    assert all(words in above for words in ("61.2%", "trained on this", "unlike the training"))
+
+
+def test_predict_shows_every_probability_that_fits(cli, monkeypatch):
+    rows = predicted(cli, monkeypatch, ["rest", "task"], expected_accuracy=None)
+    assert ["0.000", "task", "0.300", "0.700"] in rows and "not known" in rows[1][0]
+
+
+def test_a_wide_table_breaks_between_words_and_keeps_its_numbers(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "58")
+    row = {"adapter": "kriging+riemannian+conv1d", "test": "65.0 ± 7.1", "marks": "re-centred, one"}
+    print_table([row | {"n": 123456}], right=["test"])
+    out = capsys.readouterr().out
+    assert all(whole in out for whole in (row["adapter"], row["test"], "re-centred,", "123456"))
+    assert max(map(len, out.splitlines())) <= 58
