@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
+from pathlib import PurePath
 from typing import TypedDict
 
 from eegadapt_cli.adapters.registry import Recipe
@@ -125,6 +126,11 @@ class Labels:
         self._files = _versions(
             self._first, lambda c: (c.model, self._first[c].weights_label), lambda c: c.weights_id
         )
+        self._paths = _versions(
+            self._first,
+            lambda c: _file_name(self._first[c]),
+            lambda c: self._first[c].weights_label,
+        )
 
     def dataset(self, condition: Condition) -> str:
         """The dataset, with its version if it was prepared in several ways."""
@@ -134,9 +140,10 @@ class Labels:
     def weights(self, condition: Condition) -> str:
         """The weights, unless they are simply the model's own."""
         cell = self._first[condition]
+        name = cell.weights_label if condition in self._paths else _file_name(cell)
         if condition in self._files:
-            return f"{cell.weights_label} {condition.weights_id[-6:]}".strip()
-        return "" if cell.from_hub or cell.baseline else cell.weights_label
+            return f"{name} {condition.weights_id[-6:]}".strip()
+        return "" if cell.from_hub or cell.baseline else name
 
     def model(self, condition: Condition) -> str:
         """The model with its weights: `bendr`, `bendr (random)`."""
@@ -194,6 +201,10 @@ class Labels:
             "n_failed": len(cell.failed),
             "marks": self.marks(cell),
         }
+
+
+def _file_name(cell: Cell) -> str:
+    return PurePath(cell.weights_label).name
 
 
 def _versions(

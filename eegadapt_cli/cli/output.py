@@ -13,6 +13,7 @@ from eegadapt_cli.tables import csv_text
 Row = Mapping[str, Any]
 
 _GAP = 2  # between columns
+_READABLE = 24  # the width of a column of sentences
 _results: list[TextIO] = []
 
 
@@ -116,13 +117,21 @@ def _widest(texts: Iterable[str], breaks: str) -> int:
 
 
 def _widths(texts: Mapping[str, list[str]], numeric: set[str], room: int) -> dict[str, int]:
-    """Fit columns into `room`: by breaks between words, then within text, last within numbers."""
+    """Fit columns into `room`, wrapping what suffers least first, and numbers last."""
     widths = {column: _widest(own, "\n") for column, own in texts.items()}
-    whole = {column: _widest(own[1:], "\n") for column, own in texts.items() if column in numeric}
-    words = {c: max(_widest(own, "\n "), whole.get(c, 1)) for c, own in texts.items()}
-    for least in (words, dict.fromkeys(texts, 4) | whole, dict.fromkeys(texts, 1)):
+    cells = {column: _widest(own[1:], "\n") for column, own in texts.items()}
+    numbers = {column: cells[column] for column in texts if column in numeric}
+    words = {c: max(_widest(own, "\n "), numbers.get(c, 1)) for c, own in texts.items()}
+    limits = [
+        {column: max(words[column], cells[column]) for column in texts},  # headings
+        {column: max(words[column], _READABLE) for column in texts},  # sentences
+        *({column: words[column]} for column in reversed(list(texts))),  # between any words
+        dict.fromkeys(texts, 4) | numbers,  # within words
+        dict.fromkeys(texts, 1),
+    ]
+    for least in limits:
         while sum(widths.values()) + _GAP * (len(widths) - 1) > room:
-            if not (roomy := [column for column in widths if widths[column] > least[column]]):
+            if not (roomy := [column for column in least if widths[column] > least[column]]):
                 break
             widths[max(roomy, key=lambda column: widths[column])] -= 1
     return widths

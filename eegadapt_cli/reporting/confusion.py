@@ -1,13 +1,14 @@
 """Confusion matrices, or for many classes a table of their main confusions."""
 
 from collections.abc import Sequence
+from textwrap import wrap
 
 import numpy as np
 from matplotlib.figure import Figure as Drawing
 
 from eegadapt_cli.analysis.labels import percent
 from eegadapt_cli.reporting.dataset_results import DatasetResults, with_marks
-from eegadapt_cli.reporting.document import Block, Figure, Part, Row, Table, Value
+from eegadapt_cli.reporting.document import Block, Figure, Part, Row, Table, Value, one_line
 from eegadapt_cli.reporting.drawing import (
     CHARACTER,
     HALF,
@@ -21,6 +22,7 @@ from eegadapt_cli.reporting.drawing import (
 )
 
 _MOST_DRAWN = 14  # classes; with more, their numbers do not fit a panel
+_LONGEST_LABEL = 23
 _NO_WINDOWS = "no test windows"
 
 
@@ -50,22 +52,27 @@ def _table(counts: np.ndarray, classes: Sequence[str]) -> Table:
         rows.append({"Class": name, "Right (%)": right})
         wrong = np.where(np.arange(len(row)) == index, 0, row)
         if wrong.any():
-            rows[-1]["Most often taken for"] = classes[wrong.argmax()]
+            rows[-1]["Most often taken for"] = classes[int(wrong.argmax())]
             rows[-1]["How often (%)"] = percent(wrong.max() / row.sum())
     return Table(rows, ("Right (%)", "How often (%)"))
 
 
+def _label(name: str, *, two_lines: bool) -> str:
+    lines = wrap(one_line(name), _LONGEST_LABEL)
+    return "\n".join(lines) if two_lines and len(lines) == 2 else short(name, _LONGEST_LABEL)
+
+
 def _panel(counts: np.ndarray, classes: Sequence[str], title: str, marks: str) -> Drawing:
     n = len(classes)
-    names = [short(name, 23) for name in classes]
-    longest = 0.9 * CHARACTER * max(map(len, names))
+    names = [_label(name, two_lines=n <= 7) for name in classes]
+    longest = 0.9 * CHARACTER * max(len(line) for name in names for line in name.split("\n"))
     left = 0.35 + longest
     width = THIRD if left + 0.3 * n < THIRD else HALF
     step = min(0.75, (width - left - 0.1) / n)
     upright = longest < step
     top = heading_height(title, width) + 0.05
     bottom = top + n * min(step, 0.45)
-    height = bottom + 0.42 + (0.1 if upright else 0.72 * longest)
+    height = bottom + 0.42 + (0.1 if upright else 0.1 + 0.72 * longest)
     figure, axes = sheet(width, height)
     heading(axes, title, marks, width)
     totals = counts.sum(1, keepdims=True)

@@ -89,7 +89,8 @@ def dataset_results(results: Results, workspace: Workspace) -> list[DatasetResul
 
 def best_first(cells: Sequence[Cell], most: int) -> list[Cell]:
     """Return the `most` best cells on validation. Ties are settled as `recommend` does."""
-    rest, ordered = list(cells), []
+    rest = list(cells)
+    ordered: list[Cell] = []
     while rest and len(ordered) < most:
         ordered.append(best_on_validation(rest))
         rest.remove(ordered[-1])

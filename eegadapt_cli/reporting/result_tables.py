@@ -15,7 +15,7 @@ def scores_table(cells: Mapping[Cell, CellSummary], starred: Collection[Cell]) -
     rows: list[Row] = []
     for cell, row in cells.items():
         best = cell in starred
-        adapter = f"{row['adapter']} ★" if best else row["adapter"]
+        adapter = f"{row['adapter']}\N{NO-BREAK SPACE}★" if best else row["adapter"]
         rows.append(
             {
                 "Model": Value(row["model_label"], detail=row["regime_label"]),

@@ -118,7 +118,8 @@ def _draw_rows(
             if row.cell.seeds:
                 placed[row.cell] = y
             else:
-                write(0.02, y, "failed" if row.cell.failed else "not run", style="italic")
+                status = "failed" if row.cell.failed else "not run"
+                write(0.02, y, status, style="italic", bbox={"color": "white", "pad": 1})
         for number, line in enumerate(row.marks, 1):
             write(left, y + 0.08 + _MARK_ROW * number, line, **MARK)
         y += row.height

@@ -47,6 +47,7 @@ _ESCAPES = {
     '"': r"\textquotedbl{}",
     "'": r"\textquotesingle{}",
     "`": r"\textasciigrave{}",
+    "\N{NO-BREAK SPACE}": "~",
     "−": "$-$",
     "χ": r"$\chi$",
     "★": r"$\bigstar$",

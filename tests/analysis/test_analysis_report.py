@@ -145,7 +145,15 @@ def test_stars_go_by_validation(cli, report):
     store(cli.workspace, [made(0.9, val=0.6), made(0.6, val=0.7, adapter="omneeg")])
     page = Page(report("r.html"))
     assert [text for text in page.drawn if "★" in text] == ["omneeg ★"]
-    assert [cell for row in page.rows for cell in row if "★" in cell] == ["omneeg ★"]
+    assert [cell for row in page.rows for cell in row if "★" in cell] == ["omneeg\xa0★"]
+
+
+def test_weights_go_by_their_files_name_unless_two_share_it(cli, report):
+    paths = ("/lab/one/best.pt", "/lab/two/best.pt", "/lab/two/last.pt")
+    store(cli.workspace, [made(weights=path) for path in paths])
+    rows = section(report("r.md"), "Scores").rows
+    names = (*paths[:2], "last.pt")
+    assert [row[0] for row in rows if row] == [f"cbramod ({name}) (probe)" for name in names]
 
 
 def test_every_section_that_shows_re_centering_says_what_it_has_seen(cli, report):
@@ -296,7 +304,7 @@ def test_citations_are_those_of_the_manual():
 
 def adapters(page, model):
     return {
-        row[1].removesuffix(" ★") for row in page.rows if row[:1] == [model] and "of" in row[-1]
+        row[1].removesuffix("\xa0★") for row in page.rows if row[:1] == [model] and "of" in row[-1]
     }
 
 
