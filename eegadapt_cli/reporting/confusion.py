@@ -58,8 +58,11 @@ def _table(counts: np.ndarray, classes: Sequence[str]) -> Table:
 
 
 def _label(name: str, *, two_lines: bool) -> str:
-    lines = wrap(one_line(name), _LONGEST_LABEL)
-    return "\n".join(lines) if two_lines and len(lines) == 2 else short(name, _LONGEST_LABEL)
+    if two_lines and len(name) > _LONGEST_LABEL:
+        for width in range(len(name) // 2, _LONGEST_LABEL + 1):
+            if len(lines := wrap(one_line(name), width)) <= 2:
+                return "\n".join(lines)
+    return short(name, _LONGEST_LABEL)
 
 
 def _panel(counts: np.ndarray, classes: Sequence[str], title: str, marks: str) -> Drawing:

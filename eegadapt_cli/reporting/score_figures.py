@@ -71,12 +71,11 @@ def seeds_panels(
 
 
 def _limits(results: Results, cells: Sequence[Cell]) -> tuple[float, float]:
-    """Span the scores and chance. The wide intervals of a few subjects may run off the edge."""
+    """Span the scores, their intervals and chance."""
     scores = [score for cell in cells for score in cell.scores.values()]
     scores += [cell.chance for cell in cells if cell.chance]
     ends = scores + [end for cell in cells for end in results.interval(cell) or ()]
-    low, high = max(min(ends), min(scores) - 0.2), min(max(ends), max(scores) + 0.2)
-    return 100 * low - 2, 100 * high + 2
+    return 100 * min(ends) - 2, 100 * max(ends) + 2
 
 
 def _plain_baseline(cell: Cell) -> bool:

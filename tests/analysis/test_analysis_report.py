@@ -141,6 +141,12 @@ def test_the_first_line_is_the_answer_in_every_format(cli, report, score, n):
     assert first in report("r.tex").partition("\\begin{document}")[2].strip().splitlines()[0]
 
 
+def test_a_study_whose_folds_are_unfinished_has_no_score(cli, report):
+    store(cli.workspace, [made(folds=2, fold=0), made(folds=2, fold=1, status="failed")])
+    text = report("r.md")
+    assert section(text, "Scores").rows[1][2] == "failed" and "## Methods" not in text
+
+
 def test_stars_go_by_validation(cli, report):
     store(cli.workspace, [made(0.9, val=0.6), made(0.6, val=0.7, adapter="omneeg")])
     page = Page(report("r.html"))
