@@ -14,11 +14,9 @@ from eegadapt_cli.store.spec import SettingValue
 
 MARKS = {
     "simulated": "Simulated data: these scores say nothing about real EEG.",
-    "untrained": "Untrained encoder (random weights): a control, not the pretrained model.",
-    "re-centred": "This adapter has seen each test person's unlabelled data: it re-centres on "
-    "their own windows. A new person needs such recordings too.",
-    "same input": "The model gets the same input as with another adapter, so rankings count it "
-    "once.",
+    "untrained": "Untrained encoder: a control with random, not pretrained, weights.",
+    "re-centred": "This adapter has seen each test person's unlabelled data.",
+    "same input": "Same input as another adapter, so rankings count it once.",
     "one class": "At least one run predicts the same class for every window.",
     "incomplete": "Some runs failed or have not run.",
 }

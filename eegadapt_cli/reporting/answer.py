@@ -69,6 +69,8 @@ def _warnings(rows: Mapping[Cell, CellSummary]) -> list[str]:
         marked = [row for row in rows.values() if mark in mark_words(row["marks"])]
         if names := dict.fromkeys(str(dict(row)[named_by]) for row in marked):
             lines.append(f"{listed(names)} – {MARKS[mark]}")
+            if mark == "re-centred":
+                lines[-1] += " To re-centre on a new person, it needs such recordings of them too."
     if not all(row["complete"] for row in rows.values()):
         lines.append(f"{MARKS['incomplete']} “Gaps and notes” lists them.")
     return lines
