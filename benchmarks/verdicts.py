@@ -21,6 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 import eegadapt_cli
+from eegadapt_cli.analysis.permutation import chance_test
 from eegadapt_cli.analysis.recommendations import choices
 from eegadapt_cli.analysis.results import Results
 from eegadapt_cli.analysis.run_scores import AdapterVariant, Condition, RunScore
@@ -57,6 +58,7 @@ class Scenario:
     people: int
     folds: int | None
     setups: Sequence[Setup]
+    alike: bool = False  # the cells share their projections, and who suits them
 
 
 WIDTHS = {"ssi": 2, "kriging": 12, "omneeg": 48}  # few features make the folds most alike
@@ -85,13 +87,15 @@ def planted(*signals: float) -> list[Setup]:
     return [Setup("cbramod", "probe", name, 12, signal=signal) for name, signal in adapters]
 
 
-WEAK, STRONG = 0.4, 0.72
+WEAK, STRONG = 0.4, 0.68
 PLANTED = {
-    "2 equal adapters": Scenario("eegmat", 24, 5, planted(WEAK, WEAK)),
-    "2 adapters": Scenario("eegmat", 24, 5, planted(STRONG, WEAK)),
-    "4 adapters": Scenario("eegmat", 24, 5, planted(STRONG, WEAK, WEAK, WEAK)),
-    "2 adapters, one label": Scenario("adhd", 24, 5, planted(STRONG, WEAK)),
-    "2 adapters, six people": Scenario("eegmat", 6, 6, planted(STRONG, WEAK)),
+    "two": Scenario("eegmat", 24, 5, planted(STRONG, WEAK), alike=True),
+    "four": Scenario("eegmat", 24, 5, planted(STRONG, WEAK, WEAK, WEAK), alike=True),
+    "two, one label": Scenario("adhd", 24, 5, planted(STRONG, WEAK), alike=True),
+    "two, six people": Scenario("eegmat", 6, 6, planted(STRONG, WEAK), alike=True),
+    "two unrelated": Scenario("eegmat", 24, 5, planted(STRONG, WEAK)),
+    "two equal": Scenario("eegmat", 24, 5, planted(WEAK, WEAK), alike=True),
+    "two equal, unrelated": Scenario("eegmat", 24, 5, planted(WEAK, WEAK)),
 }
 
 
@@ -129,8 +133,10 @@ def trained(
     parts = [np.array([fold[name] for name in names])[data.subject] for fold in folds]
     splits = [[np.flatnonzero(own == part) for part in PARTS] for own in parts]
     settings = (("folds", scenario.folds),) if scenario.folds else ()
+    shared = generator.integers(2**32)
     for setup in scenario.setups:
-        x = _seen(data, setup, generator)
+        traits = np.random.default_rng(shared) if scenario.alike else generator
+        x = _seen(data, setup, traits, generator)
         condition = Condition(scenario.data, setup.model, setup.regime, "", setup.weights, settings)
         for seed, (fold, (train, val, test)) in product(range(SEEDS), enumerate(splits)):
             predicted = ridge(x, data.label, train[generator.random(len(train)) < 0.8])
@@ -153,12 +159,15 @@ def trained(
             )
 
 
-def _seen(data: Windows, setup: Setup, generator: np.random.Generator) -> np.ndarray:
-    x = data.features @ generator.normal(size=(data.features.shape[1], setup.width))
+def _seen(
+    data: Windows, setup: Setup, traits: np.random.Generator, noise: np.random.Generator
+) -> np.ndarray:
+    """Return a cell's features. A planted one is stronger in some people than in others."""
+    x = data.features @ traits.normal(size=(data.features.shape[1], setup.width))
     x /= x.std(0)
-    if setup.signal:  # it suits some people better than others, and other ones in each adapter
-        strength = setup.signal + generator.normal(0, 0.25, data.subject.max() + 1)
-        x[:, 0] = (2 * data.label - 1) * strength[data.subject] + generator.normal(size=len(x))
+    if setup.signal:
+        strength = setup.signal + traits.normal(0, 0.25, data.subject.max() + 1)
+        x[:, 0] = (2 * data.label - 1) * strength[data.subject] + noise.normal(size=len(x))
     return x
 
 
@@ -172,6 +181,7 @@ def verdicts(results: Results) -> dict[str, float]:
     own = [(cell["interval_low"], cell["interval_high"]) for cell in cells]
     between = [c["subjects"]["interval"] for c in comparisons] + [p["interval"] for p in pairs]
     between += [lead["interval"] for lead in leads if lead["control"] != "chance"]
+    naive = chance_test(np.array([counts.by_unit for counts in results.subjects.values()]), None)
     return {
         "`above_chance`": bool(summary["above_chance"]),
         "`significant`": any(entry["significant"] for entry in comparisons),
@@ -186,6 +196,7 @@ def verdicts(results: Results) -> dict[str, float]:
         "one cell's `p_chance` ≤ 0.05": np.mean([(c["p_chance"] or 1) <= LEVEL for c in cells]),
         "one interval excludes chance": np.mean([_excludes(each, 0.5) for each in own]),
         "one interval excludes zero": np.mean([_excludes(each, 0) for each in between]),
+        "`above_chance`, were folds ignored": naive.adjusted.min() <= LEVEL,
     }
 
 
@@ -200,10 +211,11 @@ def power(results: Results) -> dict[str, float]:
     (choice,) = choices(results, results.scored, chance_tests(results, LEVEL), LEVEL).values()
     (entry,) = summary["comparisons"]
     others = {cell["adapter"]: cell["mean"] for cell in summary["cells"]}
-    own = others.pop("ssi")
+    own, leads = others.pop("ssi"), list(entry["subjects"]["by_subject"].values())
     return {
         "score of the first adapter": own,
-        "its lead in points": own - np.mean(list(others.values())),
+        "its lead": own - np.mean(list(others.values())),
+        "sd of the lead between people": np.std(leads, ddof=1),
         "`above_chance`": bool(summary["above_chance"]),
         "`significant`": bool(entry["significant"]),
         "`recommend`: a rival is worse": bool(choice["worse"]),

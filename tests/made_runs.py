@@ -25,6 +25,11 @@ def exact(score, subjects=("a", "b", "c", "d")):
     return dict.fromkeys(subjects, ((hits, 1000 - hits), (1000 - hits, hits)))
 
 
+def scored(scores):
+    """Counts of as many subjects as there are scores."""
+    return {f"S{i:02}": exact(score)["a"] for i, score in enumerate(scores)}
+
+
 def made(score=0.6, *, val=None, test=None, classes=None, status="done", **fields):
     """A run. `fields` are those of a Run or of its spec."""
     own = {name: fields.pop(name) for name in list(fields) if name in Run.model_fields}

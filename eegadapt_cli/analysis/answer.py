@@ -7,9 +7,16 @@ from eegadapt_cli.analysis.controls import ControlCheck
 from eegadapt_cli.analysis.labels import p_text, percent
 from eegadapt_cli.analysis.recommendations import Choice
 from eegadapt_cli.analysis.results import Results
-from eegadapt_cli.analysis.verdicts import ChanceTests
+from eegadapt_cli.analysis.verdicts import TOO_STRICT, ChanceTests
 from eegadapt_cli.errors import listed
 from eegadapt_cli.grouping import grouped
+
+_FROM_THE_CHOICES_SIDE = {
+    "worse": "better",
+    "better": "worse",
+    "indistinguishable": "unclear",
+    None: None,
+}
 
 
 def answer(
@@ -89,10 +96,11 @@ def _dataset(
     if chance.any_above(cells) is None:
         return [_too_few(results, best, chance, where), favourite, score, "That may be luck."]
     return [
-        f"{where}, no score is higher than luck could make it.",
+        f"{where}, no score is clearly above chance.",
         favourite,
         score,
-        "A weak effect may still show with more people.",
+        "More test people could still show an effect"
+        + ("." if best.folds else ", and `train --folds K` tests everyone."),
     ]
 
 
@@ -100,6 +108,8 @@ def _too_few(results: Results, cell: Cell, chance: ChanceTests, where: str) -> s
     counts, needed = results.subjects[cell], chance.needed.get(cell)
     if needed is None:
         return f"{where}, the test people have one class only, so no score can be tested."
+    if chance[cell].out_of_permutations:
+        return f"{where}, {TOO_STRICT}."
     n_classes = counts.totals.shape[1]
     kind = ""
     if not (counts.totals > 0).all(1).any():
@@ -135,19 +145,12 @@ def _score(results: Results, cell: Cell, chance: ChanceTests) -> str:
 
 def _against_rivals(choice: Choice) -> list[str]:
     rivals = [*choice["worse"], *choice["indistinguishable"], *choice["better"]]
-    named = len({choice["regime_label"], *(rival["regime"] for rival in rivals)}) > 1
-    return _verdict_sentences(
-        [
-            (
-                rival["adapter"] + (f" ({rival['regime']})" if named else ""),
-                {"worse": "better", "better": "worse", "indistinguishable": "unclear"}.get(
-                    rival["verdict"] or ""
-                ),
-            )
-            for rival in rivals
-        ],
-        "the same model with ",
-    )
+    one_regime = all(rival["regime"] == choice["regime_label"] for rival in rivals)
+    verdicts = []
+    for rival in rivals:
+        name = rival["adapter"] if one_regime else f"{rival['adapter']} ({rival['regime']})"
+        verdicts.append((name, _FROM_THE_CHOICES_SIDE[rival["verdict"]]))
+    return _verdict_sentences(verdicts, "the same model with ")
 
 
 def _against_controls(results: Results, cell: Cell, controls: Sequence[ControlCheck]) -> list[str]:

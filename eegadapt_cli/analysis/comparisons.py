@@ -5,11 +5,15 @@ from typing import Literal
 
 from eegadapt_cli.analysis.cells import TIE, Cell, best_on_test, by_condition
 from eegadapt_cli.analysis.labels import ConditionFields, counted
-from eegadapt_cli.analysis.permutation import units_for_difference
 from eegadapt_cli.analysis.results import Results
 from eegadapt_cli.analysis.significance import FEWEST_SEEDS, PairedTest, benjamini_hochberg, paired
 from eegadapt_cli.analysis.subjects import SubjectDifference
-from eegadapt_cli.analysis.verdicts import SubjectTest, false_discovery, pair_tests
+from eegadapt_cli.analysis.verdicts import (
+    SubjectTest,
+    false_discovery,
+    pair_tests,
+    too_few_to_compare,
+)
 
 Over = Literal["subjects", "seeds"]
 
@@ -52,12 +56,11 @@ def comparisons(results: Results, fdr: float, over: Over) -> list[Comparison]:
         pairs, by_seed, adjusted, false_discovery(by_subject, fdr), strict=True
     ):
         over_seeds = None if p_adjusted is None else p_adjusted <= fdr
+        notes = _pairing_notes(best, second, seeds)
         if over == "seeds":
-            significant = over_seeds
-            notes = _pairing_notes(best, second, seeds) + _seed_notes(best, second, seeds)
-        else:
-            significant = subjects.ahead
-            notes = _pairing_notes(best, second, seeds) + _subject_notes(subjects, fdr)
+            notes += _seed_notes(best, second, seeds)
+        elif subjects.significant is None:
+            notes.append(too_few_to_compare(subjects, fdr))
         rows.append(
             {
                 **results.labels.fields(best.condition),
@@ -70,7 +73,7 @@ def comparisons(results: Results, fdr: float, over: Over) -> list[Comparison]:
                 "p": seeds.p,
                 "p_adjusted": p_adjusted,
                 "cohens_d": seeds.cohens_d,
-                "significant": significant,
+                "significant": over_seeds if over == "seeds" else subjects.ahead,
                 "significant_over_seeds": over_seeds,
                 "p_subjects": subjects.p,
                 "p_subjects_adjusted": subjects.p_adjusted,
@@ -81,15 +84,6 @@ def comparisons(results: Results, fdr: float, over: Over) -> list[Comparison]:
             }
         )
     return rows
-
-
-def _subject_notes(test: SubjectTest, fdr: float) -> list[str]:
-    if test.significant is not None:
-        return []
-    return [
-        f"No verdict: comparing two adapters takes at least {units_for_difference(fdr)} test "
-        "people, the same for both. `train --folds K` tests everyone."
-    ]
 
 
 def _pairing_notes(best: Cell, second: Cell, test: PairedTest) -> list[str]:

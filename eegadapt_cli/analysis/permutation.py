@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations, count, groupby, permutations, product
-from math import factorial, prod
+from math import factorial, prod, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -32,10 +32,10 @@ class PValues(NamedTuple):
 def overlap_factor(folds: int | None) -> float:
     """Return by how much cross-validation widens a standard error over units.
 
-    Each fold trains on the others' test units, so their scores are correlated. Nadeau and Bengio's
-    correction multiplies the variance by 1 + folds × test size / training size.
+    Two units in different folds each train the model that tests the other. Their chance likeness
+    then counts twice in the score, which doubles that part of its variance.
     """
-    return float(np.sqrt(1 + folds / (folds - 1))) if folds else 1.0
+    return sqrt(2) if folds else 1.0
 
 
 def design_of(totals: np.ndarray) -> Design:
@@ -61,9 +61,9 @@ def difference_test(leads: np.ndarray, design: Design, folds: int | None) -> PVa
 def chance_test(confusions: np.ndarray, folds: int | None) -> PValues:
     """Test, one-sided, that the predictions of (cells, units, true, predicted) follow the labels.
 
-    A block is all of a unit's windows of one class, and is relabelled as a whole. Units with equally
-    many classes exchange their labels, and a unit's own are shuffled. Every unit of a class weighs
-    the same, however many windows it has.
+    A block is all of a unit's windows of one class, and is relabelled as a whole. Units with
+    equally many classes exchange their labels, and a unit's own are shuffled. Every unit of a class
+    weighs the same, however many windows it has.
     """
     design = design_of(confusions[0].sum(2))
     order = sorted(range(len(design)), key=lambda unit: (len(design[unit]), design[unit]))

@@ -10,7 +10,14 @@ from eegadapt_cli.analysis.guidelines import CALIBRATION
 from eegadapt_cli.analysis.labels import ConditionFields, percent, recentres
 from eegadapt_cli.analysis.negative_transfer import FINE_TUNING, probe_pairs
 from eegadapt_cli.analysis.results import Results
-from eegadapt_cli.analysis.verdicts import ChanceTests, Pair, SubjectTest, holm, pair_tests
+from eegadapt_cli.analysis.verdicts import (
+    ChanceTests,
+    Pair,
+    SubjectTest,
+    holm,
+    pair_tests,
+    too_few_to_compare,
+)
 from eegadapt_cli.grouping import grouped
 from eegadapt_cli.store.records import best_by_validation
 
@@ -84,7 +91,7 @@ def choices(
     ]
     tests = holm(families, level)
     order = sorted(models, key=lambda c: (results.labels.dataset(c.condition), -_validation(c)))
-    return {c: _choice(results, c, models[c], tuned[c], chance[c], tests) for c in order}
+    return {c: _choice(results, c, models[c], tuned[c], chance[c], tests, level) for c in order}
 
 
 def _validation(cell: Cell) -> float:
@@ -111,13 +118,13 @@ def _choice(
     tuned: Sequence[Pair],
     chance: SubjectTest,
     tests: Mapping[Pair, SubjectTest],
+    level: float,
 ) -> Choice:
     labels = results.labels
-    rivals = [
-        _rival(results, cell, tests.get((best, cell), SubjectTest()))
-        for cell in sorted(cells, key=_validation, reverse=True)
-        if cell is not best
-    ]
+    others = [cell for cell in sorted(cells, key=_validation, reverse=True) if cell is not best]
+    against = {cell: tests.get((best, cell), SubjectTest()) for cell in others}
+    rivals = [_rival(results, cell, test) for cell, test in against.items()]
+    untested = [too_few_to_compare(t, level) for t in against.values() if t.significant is None]
     among = f"The highest of {len(cells)} choices" if rivals else "The only choice that has run"
     reason = f"{among}: {percent(_validation(best))}% balanced accuracy on validation."
     if chance.ahead is False:
@@ -141,7 +148,7 @@ def _choice(
         "worse": [rival for rival in rivals if rival["verdict"] == "worse"],
         "better": [rival for rival in rivals if rival["verdict"] == "better"],
         "negative_transfer": _negative_transfer(results, tuned, tests),
-        "notes": _notes(results, best),
+        "notes": _notes(results, best) + untested[:1],
     }
 
 

@@ -10,11 +10,13 @@ import numpy as np
 from eegadapt_cli.analysis.cells import TIE, Cell
 from eegadapt_cli.analysis.permutation import (
     FEWEST_UNITS,
+    RANDOM_PERMUTATIONS,
     Design,
     PValues,
     chance_test,
     difference_test,
     units_for_chance,
+    units_for_difference,
 )
 from eegadapt_cli.analysis.results import Results
 from eegadapt_cli.analysis.significance import benjamini_hochberg
@@ -22,6 +24,10 @@ from eegadapt_cli.analysis.subjects import SubjectCounts
 from eegadapt_cli.grouping import grouped
 
 LEVEL = 0.05
+TOO_STRICT = (
+    f"no verdict is possible at this --fdr, as {RANDOM_PERMUTATIONS:,} permutations give no p that "
+    "small. Raise --fdr"
+)
 
 Key = TypeVar("Key")
 Pair = tuple[Cell, Cell]
@@ -42,6 +48,23 @@ class SubjectTest:
         """Whether the lead is significant and positive."""
         return self.significant and self.lead > TIE
 
+    @property
+    def out_of_permutations(self) -> bool:
+        """Whether it is the number of permutations that bounds p, and not that of subjects."""
+        return self.least == 1 / (RANDOM_PERMUTATIONS + 1)
+
+
+def too_few_to_compare(test: SubjectTest, level: float) -> str:
+    """Say why a difference has no verdict, and what it would take."""
+    if test.out_of_permutations:
+        return f"Here {TOO_STRICT}."
+    # The level may be shared with other tests, which asks for more than one alone does.
+    needed = units_for_difference(level if test.least > level else test.least / 2)
+    return (
+        f"Comparing two adapters takes at least {needed} test people, the same for both. "
+        "`train --folds K` tests everyone."
+    )
+
 
 @dataclass(frozen=True)
 class ChanceTests:
@@ -61,7 +84,8 @@ class ChanceTests:
 def chance_tests(results: Results, level: float) -> ChanceTests:
     """Test every cell against chance. The odds of any false verdict among them all are `level`."""
     counts = results.subjects
-    families, alone = [], {}
+    families = []
+    alone: dict[Cell, float] = {}
     for cells in grouped(counts, lambda cell: (cell.condition.task, counts[cell].layout)).values():
         first = counts[cells[0]]
         if first.n_units >= FEWEST_UNITS:
@@ -70,12 +94,12 @@ def chance_tests(results: Results, level: float) -> ChanceTests:
             families.append(dict(zip(cells, _tests(found, leads), strict=True)))
             alone |= dict(zip(cells, found.alone.tolist(), strict=True))
     tests = {cell: replace(test, p=alone[cell]) for cell, test in holm(families, level).items()}
-    share = level / max(len(_testable(families, level)), 1)
-    needed = {
-        cell: units_for_chance(own.design, own.folds, share)
-        for cell, own in counts.items()
-        if (cell not in tests or tests[cell].significant is None) and own.totals.shape[1] > 1
-    }
+    n_testable, needed = len(_testable(families, level)), {}
+    for cell, own in counts.items():
+        test = tests.get(cell, SubjectTest())
+        if test.significant is None and own.totals.shape[1] > 1:
+            share = level / (n_testable + (test.p_adjusted is None))
+            needed[cell] = units_for_chance(own.design, own.folds, share)
     return ChanceTests(tests, needed)
 
 
@@ -114,10 +138,12 @@ def ranking_test(blocks: Sequence[Sequence[SubjectCounts]]) -> SubjectTest:
 def false_discovery(tests: Sequence[SubjectTest], fdr: float) -> list[SubjectTest]:
     """Give verdicts by Benjamini-Hochberg. A test that cannot reach `fdr` does not count."""
     adjusted = benjamini_hochberg([test.p if test.least <= fdr else None for test in tests])
-    return [
-        replace(test, p_adjusted=p, significant=None if p is None else p <= fdr)
-        for test, p in zip(tests, adjusted, strict=True)
-    ]
+    judged = []
+    for test, p in zip(tests, adjusted, strict=True):
+        # The clearest result that these subjects allow is no "no", even if the correction bars it.
+        too_few = p is None or (p > fdr and test.p == test.least)
+        judged.append(replace(test, p_adjusted=p, significant=None if too_few else (p or 1) <= fdr))
+    return judged
 
 
 def holm(families: Sequence[Mapping[Key, SubjectTest]], level: float) -> dict[Key, SubjectTest]:

@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
-from made_runs import made, store
+from made_runs import made, scored, store
 
 NOISE = np.array([0.004, -0.003, 0.002, -0.001, 0.0, -0.002])
+SPREAD = np.array([0.03, -0.02, 0.0, 0.01, -0.03, 0.02, -0.01, 0.0])
 
 
 def cell(val, test=0.6, noise=NOISE, **fields):
-    return [made(test, val=val + step, seed=seed, **fields) for seed, step in enumerate(noise)]
+    people = scored(test + np.roll(SPREAD, round(1000 * val)))
+    return [made(test=people, val=val + step, seed=s, **fields) for s, step in enumerate(noise)]
 
 
 def test_without_runs_the_papers_rules(cli):
@@ -61,29 +63,65 @@ def test_a_datasets_cap(cli):
     assert "--dataset or --montage" in cli.error(*args, "--montage", "biosemi64", code=2)
 
 
-@pytest.mark.parametrize("tests", [(0.5, 0.6, 0.9, 0.95), (0.9, 0.6, 0.5, 0.4)])
-def test_with_runs_validation_alone_decides(cli, tests):
-    chosen = cell(0.7, tests[0], adapter="omneeg")
-    store(
-        cli.workspace,
-        [
-            *chosen,
-            *cell(0.699, tests[1], noise=-NOISE),
-            *cell(0.6, tests[2], adapter="conv1d"),
-            *cell(0.65, tests[3], noise=NOISE[:3], adapter="omneeg", regime="lora"),
-            *cell(0.75, adapter="omneeg", weights="random"),
-        ],
-    )
-    (choice,) = cli.json("recommend", "--dataset", "LAB")
-    assert (choice["adapter"], choice["regime"], choice["run"]) == ("omneeg", "probe", chosen[0].id)
-    assert [(other["adapter"], other["verdict"]) for other in choice["indistinguishable"]] == [
-        ("ssi", "indistinguishable"),
-        ("omneeg", "too few seeds"),
+def rivals(*tests):
+    return [
+        *cell(0.7, tests[0], adapter="omneeg"),
+        *cell(0.699, tests[1], noise=-NOISE),
+        *cell(0.6, tests[2], adapter="conv1d"),
+        *cell(0.65, tests[3], noise=NOISE[:3], adapter="omneeg", regime="lora"),
+        *cell(0.75, adapter="omneeg", weights="random"),
     ]
-    assert [other["adapter"] for other in choice["worse"]] == ["conv1d"]
-    assert [entry["regime"] for entry in choice["negative_transfer"]] == ["lora"]
+
+
+def names(entries):
+    return [f"{entry['adapter']} {entry['regime']}" for entry in entries]
+
+
+def test_validation_chooses_and_the_test_people_judge_the_rivals(cli):
+    store(cli.workspace, runs := rivals(0.8, 0.6, 0.8, 0.65))
+    (choice,) = cli.json("recommend", "--dataset", "LAB")
+    assert (names([choice]), choice["run"]) == (["omneeg probe"], runs[0].id)
+    assert choice["above_chance"] is True
+    assert names(choice["worse"]) == ["ssi probe", "omneeg lora"]
+    assert names(choice["indistinguishable"]) == ["conv1d probe"]
+    assert names(choice["negative_transfer"]) == ["omneeg lora"]
     assert "random weights with omneeg has 75.0%" in " ".join(choice["notes"])
     assert "Negative transfer: lora with omneeg" in cli("recommend", "--regime", "lora").stdout
+
+
+def test_a_better_test_score_is_named_and_does_not_change_the_choice(cli):
+    store(cli.workspace, rivals(0.7, 0.7, 0.9, 0.7))
+    (choice,) = cli.json("recommend")
+    assert (choice["adapter"], names(choice["better"])) == ("omneeg", ["conv1d probe"])
+    assert choice["worse"] == choice["negative_transfer"] == []
+    assert "clearly worse than the same model with conv1d" in cli("stats").stdout
+
+
+@pytest.mark.parametrize("weights", ["hub", "random"])
+def test_at_chance_nothing_is_recommended(cli, weights):
+    store(cli.workspace, cell(0.8, 0.5, weights=weights))
+    (choice,) = cli.json("recommend")
+    assert choice["above_chance"] is False and choice["reason"].startswith("Not recommended")
+    for command in ("recommend", "stats"):
+        printed = cli(command).stdout
+        assert printed.startswith("Nothing is above chance") and " use " not in printed
+
+
+def test_a_favourite_at_chance_is_not_replaced_on_test_scores(cli):
+    store(cli.workspace, cell(0.8, 0.5) + cell(0.6, 0.8, adapter="conv1d"))
+    printed = cli("recommend").stdout
+    assert printed.startswith("1 of the 2 combinations tested is above chance")
+    assert "validation and test disagree" in printed and " use " not in printed
+
+
+def test_with_one_test_person_the_choice_is_a_first_guess(cli):
+    store(cli.workspace, [made(test=scored([0.9])), made(test=scored([0.2]), val=0.5, bridge=True)])
+    (choice,) = cli.json("recommend")
+    assert choice["above_chance"] is choice["indistinguishable"][0]["verdict"] is None
+    printed = cli("recommend").stdout
+    assert printed.startswith("There are too few test people")
+    assert "use ssi with probe, as an untested first guess" in printed
+    assert "at least 5 test people, and there is 1" in printed and "at least 6 test" in printed
 
 
 def test_untrained_runs_do_not_replace_the_rules(cli):

@@ -112,10 +112,12 @@ def test_our_own_csv_gives_what_the_workspace_gives(cli, read):
             runs.append(made(test=test, val=0.9 - lr, adapter=adapter, **search))
     runs += seeds([score / 100 for score in SCORES["ssi"]], adapter="native", input_id="ssi")
     store(cli.workspace, runs)
-    direct, reread = cli.json("stats"), read(cli("eval", "--format", "csv").stdout)
+    direct = cli.json("stats", "--over", "seeds")
+    reread = read(cli("eval", "--format", "csv").stdout)
     for key in ("friedman", "within_one_point"):
         assert reread[key] == direct[key]
     needs_subjects = {"subjects", "n_subjects", "interval_low", "interval_high"}
+    needs_subjects |= {"p_subjects", "p_chance"}
     for key in ("comparisons", "cells"):
         for ours, theirs in zip(direct[key], reread[key], strict=True):
             assert {name for name in ours if ours[name] != theirs[name]} <= needs_subjects

@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from made_runs import drawn, exact, made, seeds, store
+from made_runs import drawn, exact, made, scored, seeds, store
 from scipy import stats
 
 from eegadapt_cli.analysis.results import Results
@@ -18,8 +18,16 @@ ADAPTERS = ("conv1d", "native", "omneeg", "ssi")
 SIX = np.array([0.600, 0.611, 0.623, 0.636, 0.650, 0.665])
 
 
-def analysed(*groups):
-    return summarise(Results(map(score_run, itertools.chain(*groups))), 0.05)
+def analysed(*groups, over=None):
+    return summarise(Results(map(score_run, itertools.chain(*groups))), 0.05, over)
+
+
+def enumerated_wilcoxon(differences):
+    changed = differences[differences != 0]
+    ranks = stats.rankdata(np.abs(changed))
+    positive = (np.arange(2 ** len(ranks))[:, None] >> np.arange(len(ranks))) & 1
+    centre = ranks.sum() / 2
+    return np.mean(np.abs(positive @ ranks - centre) >= abs(ranks[changed > 0].sum() - centre))
 
 
 def by_seed(values):
@@ -57,7 +65,7 @@ def test_tables_with_ties_and_gaps_match_scipy(cli, tmp_path, seed, n_seeds, win
         assert [means[block][second], means[block][best]] == sorted(means[block].values())[-2:]
         shared = sorted(cells[best].keys() & cells[second].keys())
         a, b = (np.array([cells[name][s] for s in shared]) for name in (best, second))
-        ps.append(stats.wilcoxon(a, b).pvalue)
+        ps.append(enumerated_wilcoxon(a - b))
         effect = stats.ttest_ind(a, b).statistic * np.sqrt(2 / len(a))
         assert (entry["p"], entry["cohens_d"]) == pytest.approx((ps[-1], effect))
     adjusted = stats.false_discovery_control(ps)
@@ -76,18 +84,21 @@ def test_rounding_breaks_no_tie(stored):
     base = np.arange(20, 80, 4)
     gains = np.array([1, 1, -1, 2, 2, -2, 0, 3, 1, 1, -1, 2, 3, 3, 1])
     a, b = ([float(stored(n / 97)) for n in counts] for counts in (base + gains, base))
-    assert stats.wilcoxon(a, b).pvalue != pytest.approx(stats.wilcoxon(gains).pvalue)
-    assert paired(by_seed(a), by_seed(b)).p == pytest.approx(stats.wilcoxon(gains).pvalue)
+    assert enumerated_wilcoxon(np.subtract(a, b)) != pytest.approx(enumerated_wilcoxon(gains))
+    assert paired(by_seed(a), by_seed(b)).p == pytest.approx(enumerated_wilcoxon(gains))
 
 
 def test_close_differences_make_no_tie():
     base = np.random.default_rng(0).uniform(0.5, 0.6, 15)
     gains = np.r_[np.linspace(0.002, 0.02, 13), 0.03, -0.03 - 1e-8]
-    assert paired(by_seed(base + gains), by_seed(base)).p == stats.wilcoxon(gains).pvalue
+    exact = stats.wilcoxon(gains, method="exact").pvalue
+    assert paired(by_seed(base + gains), by_seed(base)).p == pytest.approx(exact)
 
 
-def test_five_differences_among_many_ties_are_not_significant():
-    assert paired(by_seed([0.6] * 5 + [0.5] * 10), by_seed([0.5] * 15)).p == 2 / 32
+@pytest.mark.parametrize(("differing", "n_seeds"), [(5, 15), (6, 13), (6, 15), (40, 60)])
+def test_equal_differences_among_ties_get_the_exact_p(differing, n_seeds):
+    first = [0.6] * differing + [0.5] * (n_seeds - differing)
+    assert paired(by_seed(first), by_seed([0.5] * n_seeds)).p == 2 / 2**differing
 
 
 @pytest.mark.parametrize(
@@ -101,7 +112,7 @@ def test_five_differences_among_many_ties_are_not_significant():
     ],
 )
 def test_degenerate_comparisons(first, second, p, effect, note):
-    (entry,) = analysed(seeds(first), seeds(second, adapter="conv1d"))["comparisons"]
+    (entry,) = analysed(seeds(first), seeds(second, adapter="conv1d"), over="seeds")["comparisons"]
     assert (entry["p"], entry["cohens_d"]) == pytest.approx((p, effect))
     assert note in " ".join(entry["notes"])
 
@@ -224,7 +235,7 @@ def test_intervals_of_six_subjects_cover_the_truth(per_subject):
 def test_too_few_subjects_give_no_interval_and_no_verdict(test):
     found = analysed([made(test=test)])
     assert found["cells"][0]["interval_low"] is None
-    assert found["controls"][0]["against"][0]["verdict"] == "unclear"
+    assert found["controls"][0]["against"][0]["verdict"] is None
     assert any("No interval" in note for note in found["notes"])
 
 
@@ -235,13 +246,14 @@ def test_subjects_are_compared_on_the_shared_seeds():
 
 def test_controls_are_chosen_on_validation_and_share_the_subjects():
     baseline = {"model": "tangent", "regime": "logistic", "weights": "none"}
+    eight = np.linspace(0.6, 0.67, 8)
     found = analysed(
         [
-            made(test=people(SIX), val=0.7),
-            made(test=people(SIX + 0.2), val=0.6, adapter="conv1d"),
-            made(test=people(SIX[::-1]), weights="random"),
-            made(test=people(SIX[::-1] + 0.1), val=0.8, adapter="native", **baseline),
-            made(test=people(SIX - 0.1), val=0.5, **baseline),
+            made(test=scored(eight), val=0.7),
+            made(test=scored(eight + 0.2), val=0.6, adapter="conv1d"),
+            made(test=scored(eight[::-1]), weights="random"),
+            made(test=scored(eight[::-1] + 0.1), val=0.8, adapter="native", **baseline),
+            made(test=scored(eight - 0.1), val=0.5, **baseline),
             made(0.5, val=0.99, data_id="other", **baseline),
         ]
     )
@@ -257,9 +269,11 @@ def test_formats_filters_and_errors(cli):
     (row,) = csv.DictReader(
         io.StringIO(cli("stats", "--model", "CBraMod", "--format", "csv").stdout)
     )
-    assert (row["best"], row["p_adjusted"], row["significant"]) == ("ssi", "0.03125", "True")
-    table = cli("stats").stdout
-    assert "*0.0312" in table and "1 of 1 test significant" in table
+    assert (row["best"], row["p_adjusted"], row["significant"]) == ("ssi", "0.03125", "")
+    assert row["significant_over_seeds"] == "True"
+    table = " ".join(cli("stats", "--over", "seeds").stdout.split())
+    assert "0.0312 yes" in table and "is significantly better" in table
+    assert "Did you mean 'seeds'" in cli.error("stats", "--over", "seed", code=2)
     assert "Did you mean 'luna'" in cli.error("stats", "--model", "lunar", code=2)
     assert "between 0 and 1" in cli.error("stats", "--fdr", 5, code=2)
 
