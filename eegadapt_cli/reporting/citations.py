@@ -42,11 +42,6 @@ HOLM = Work(
     "Holm (1979). A simple sequentially rejective multiple test procedure. Scandinavian "
     "Journal of Statistics 6, 65-70",
 )
-OVERLAP = Work(
-    "Nadeau and Bengio, 2003",
-    "Nadeau and Bengio (2003). Inference for the generalization error. Machine Learning 52, "
-    "239-281",
-)
 MODELS = {
     "bendr": Work(
         "Kostas et al., 2021",

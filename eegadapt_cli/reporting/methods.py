@@ -7,6 +7,7 @@ from eegadapt_cli.adapters.referencing import FEWEST_TO_AVERAGE, referential
 from eegadapt_cli.adapters.registry import ADAPTERS, Recipe
 from eegadapt_cli.analysis.cells import Cell
 from eegadapt_cli.analysis.labels import counted, recentres
+from eegadapt_cli.analysis.permutation import overlap_factor
 from eegadapt_cli.analysis.summary import Summary
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.errors import EegadaptError
@@ -288,11 +289,13 @@ def _tests(data: DatasetResults, summary: Summary, works: Bibliography) -> list[
             "together."
         )
     sentences += _difference_tests(data, summary, works)
-    if sentences and any(cell.condition.folds for cell in data.scored):
-        text = "Standard errors over people were widened for the folds' overlapping training sets"
-        sentences.append(f"{works.cite(text, citations.OVERLAP)}.")
+    if sentences and (folds := max(cell.condition.folds or 0 for cell in data.scored)):
+        sentences.append(
+            "In cross-validation, standard errors over people were multiplied by "
+            f"{overlap_factor(folds):.2f}, as the folds' training sets overlap."
+        )
     if all(row["above_chance"] is None for row in cells):
-        sentences.append("There were too few test people for a test against chance.")
+        sentences.append("No verdict against chance was possible.")
     return sentences
 
 

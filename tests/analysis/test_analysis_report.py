@@ -127,7 +127,7 @@ def test_one_run_of_one_subject_and_a_damaged_matrix(cli, tmp_path):
     assert "Left out the scalp map" in cli("report", "--out", tmp_path / "r.html").stderr
     text = Page((tmp_path / "r.html").read_text(encoding="utf-8")).text
     assert "Learning curves" not in text and "permutation" not in text
-    assert "too few test people for a test against chance" in text
+    assert "No verdict against chance was possible" in text
     assert "record of this dataset is missing" in text and "[Add the preprocessing.]" in text
 
 
