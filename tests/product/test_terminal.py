@@ -116,7 +116,7 @@ def test_quick_commands_do_not_import_torch(env, command, more, said):
 
 def test_results_are_utf_8_in_any_locale(env):
     result = piped("stats", env | {"PYTHONUTF8": "0", "PYTHONIOENCODING": "ascii"})
-    assert result.returncode == 0 and "±" in result.stdout
+    assert result.returncode == 0 and "─" in result.stdout
 
 
 SIX = [f"imagined movement of the {part}" for part in ("left hand", "right hand", "feet")]
