@@ -2,10 +2,12 @@
 
 Chunks are uncompressed and hold whole rows, so that one row can be read from the middle of a
 chunk. zarr reads a missing chunk as zeros; here every chunk is checked against its CRC instead.
+Such an array is plain bytes beside a JSON file, so it is written and read without that library.
 """
 
 import json
 import math
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +21,7 @@ from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.identity import digest
 from eegadapt_cli.progress import notice
 
-KINDS = ("windows", "matrices", "features", "heads")
+KINDS = ("windows", "matrices", "features", "heads", "traces")
 CHUNK_BYTES = 8 << 20
 
 
@@ -75,12 +77,20 @@ class Entry:
         """Return the whole array, checked."""
         return np.concatenate([np.empty((0, *self.shape[1:]), self.dtype), *self.blocks()])
 
+    def rows(self, start: int, stop: int) -> np.ndarray:
+        """Return some rows, without their CRC."""
+        out, row = np.empty((stop - start, *self.shape[1:]), self.dtype), start
+        while row < stop:
+            end = min(row - row % self.chunk_rows + self.chunk_rows, stop)
+            self.read_into(out[row - start : end - start], row)
+            row = end
+        return out
+
     def read_into(self, out: np.ndarray, row: int) -> None:
         """Fill `out` from `row` on, within one chunk and without its CRC."""
         index, offset = divmod(row, self.chunk_rows)
-        name = ".".join(["c", str(index), *"0" * (len(self.shape) - 1)])
         try:
-            with (self.path / name).open("rb") as file:
+            with (self.path / _chunk_name(index, len(self.shape))).open("rb") as file:
                 file.seek(offset * math.prod(self.shape[1:]) * out.itemsize)
                 complete = file.readinto(out.data.cast("B")) == out.nbytes
         except FileNotFoundError:
@@ -130,29 +140,20 @@ class Cache:
         attrs: dict[str, Any] | None = None,
     ) -> Entry:
         """Store `n_rows` rows (at least one) that arrive in blocks of any size."""
-        import zarr
-
         with new_folder(self.path(key)) as folder:
-            array, checksums, done = None, [], 0
-            for chunk in _chunks(blocks, n_rows):
-                if array is None:
-                    array = zarr.create_array(
-                        folder,
-                        shape=(n_rows, *chunk.shape[1:]),
-                        chunks=chunk.shape,
-                        dtype=chunk.dtype,
-                        compressors=None,
-                        chunk_key_encoding={"name": "default", "separator": "."},
-                        config={"write_empty_chunks": True},
-                    )
-                array[done : done + len(chunk)] = chunk
+            first, checksums, done = None, [], 0
+            for index, chunk in enumerate(_chunks(blocks, n_rows)):
+                if first is None:
+                    first = chunk.shape, chunk.dtype
+                with (folder / _chunk_name(index, chunk.ndim)).open("wb") as file:
+                    file.write(np.ascontiguousarray(chunk).data)
+                    file.write(bytes((first[0][0] - len(chunk)) * chunk[0].nbytes))
                 checksums.append(_checksum(chunk))
                 done += len(chunk)
-            if array is None or done != n_rows:
+            if first is None or done != n_rows:
                 raise ValueError(f"expected {n_rows} rows for {self.kind}/{key}, got {done}")
-            plain = json.loads(json.dumps(attrs or {}))
-            seal = digest(array.shape, str(array.dtype), array.chunks[0], checksums, plain)
-            array.update_attributes({"crc32c": [*checksums], "attrs": plain, "seal": seal})
+            description = _description(n_rows, *first, checksums, attrs or {})
+            (folder / "zarr.json").write_text(json.dumps(description), "utf-8")
         return Entry.open(self.path(key))
 
     def array(self, key: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
@@ -161,6 +162,33 @@ class Cache:
             return entry.read()
         value = compute()
         return self.put(key, len(value), [value]).read()
+
+
+def _chunk_name(index: int, ndim: int) -> str:
+    return ".".join(["c", str(index), *"0" * (ndim - 1)])
+
+
+def _description(
+    n_rows: int,
+    chunk: tuple[int, ...],
+    dtype: np.dtype,
+    checksums: list[int],
+    attrs: dict[str, Any],
+) -> dict[str, Any]:
+    """Return the metadata of a zarr v3 array."""
+    shape, plain = (n_rows, *chunk[1:]), json.loads(json.dumps(attrs))
+    seal = digest(shape, str(dtype), chunk[0], checksums, plain)
+    return {
+        "zarr_format": 3,
+        "node_type": "array",
+        "shape": shape,
+        "data_type": str(dtype),
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": chunk}},
+        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+        "fill_value": dtype.type(0).item(),
+        "codecs": [{"name": "bytes", "configuration": {"endian": sys.byteorder}}],
+        "attributes": {"crc32c": checksums, "attrs": plain, "seal": seal},
+    }
 
 
 def _checksum(block: np.ndarray) -> int:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+MISSING, FLAT = "NaN or infinite samples", "flat signal"
 FLAT_SECONDS = 0.75
 PIECE_VALUES = 1 << 21
 _SECONDS_MEASURED = 400

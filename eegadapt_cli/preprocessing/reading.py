@@ -29,6 +29,8 @@ from eegadapt_cli.names import split_list
 from eegadapt_cli.preprocessing.bad_channels import bad_channels
 from eegadapt_cli.preprocessing.config import Preprocessing
 from eegadapt_cli.preprocessing.quality import (
+    FLAT,
+    MISSING,
     PIECE_VALUES,
     Read,
     between,
@@ -123,8 +125,8 @@ def open_recording(
 
     def unusable(rows: list[int]) -> dict[str, np.ndarray]:
         return {
-            "NaN or infinite samples": merged(quality.missing[row] for row in rows),
-            "flat signal": merged(quality.flat[row] for row in rows),
+            MISSING: merged(quality.missing[row] for row in rows),
+            FLAT: merged(quality.flat[row] for row in rows),
             "a marked gap": _gaps(annotations, {order[row] for row in rows}, sfreq, n_times, epoch),
         }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from eegadapt_cli.cache.entries import Cache
 from eegadapt_cli.datasets import registry, screening
-from eegadapt_cli.datasets.copies import without_copies
+from eegadapt_cli.datasets.copies import SHORTEST_OVERLAP, without_copies
 from eegadapt_cli.datasets.record import Dataset, Recording
 from eegadapt_cli.errors import EegadaptError, UsageError, listed
 from eegadapt_cli.io.limits import MAX_CLASSES, MAX_RECORDINGS
@@ -26,6 +26,7 @@ from eegadapt_cli.store.datasets import (
     save_dataset,
     version_id,
 )
+from eegadapt_cli.store.overlaps import cached_overlaps
 from eegadapt_cli.store.windows import cache_recording, thread_map
 from eegadapt_cli.store.workspace import Workspace
 
@@ -80,7 +81,21 @@ def prepare_dataset(
     preprocessing = preprocessing.model_copy(update={"noise_like": screening.noise_like(logs)})
     findings = screening.check(recordings, logs) if preprocessing.reject else []
     _check_windows(recordings, logs, preprocessing)
-    kept, notes, linked = without_copies([item for item in recordings if item.onsets])
+    used = [item for item in recordings if item.onsets]
+    overlaps, unchecked = cached_overlaps(workspace, [(item, preprocessing) for item in used])
+    if unchecked:  # they were there a moment ago
+        names = listed(used[index].path for index in unchecked)
+        raise EegadaptError(f"{names} changed while it was read. Try again.")
+    kept, notes, linked = without_copies(used, overlaps, preprocessing.window)
+    if short := [
+        item.name
+        for item, log in zip(recordings, logs, strict=True)
+        if item.onsets and log.duration < SHORTEST_OVERLAP
+    ]:
+        notes.append(
+            f"Recordings under {SHORTEST_OVERLAP:g} s, of which a processed copy may go "
+            f"unnoticed: {listed(short, 3)}."
+        )
     if empty := [item.name for item in recordings if not item.onsets]:
         notes.append(f"Recordings left out, as they give no window: {listed(empty)}.")
     if lost := {item.subject for item in recordings} - {item.subject for item in kept}:

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
 
 from eegadapt_cli.atomic import remove_folder
 from eegadapt_cli.cache.entries import Cache, Entry
@@ -19,9 +20,13 @@ from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.preprocessing.config import Preprocessing
 from eegadapt_cli.preprocessing.drop_log import DropLog
 from eegadapt_cli.preprocessing.sketch import sketch
+from eegadapt_cli.preprocessing.trace import Tracer, spool
 from eegadapt_cli.progress import track
 from eegadapt_cli.store.workspace import Workspace
 from eegadapt_cli.windows import RecordingWindows, Windows
+
+if TYPE_CHECKING:
+    from eegadapt_cli.preprocessing.recording import OpenRecording
 
 # Keys leave these values out. They stay as they are, whatever the defaults become.
 _UNSAID = {"band": [0.1, None], "notch": [], "channels": None, "unit": None, "reject": None}
@@ -57,6 +62,11 @@ def window_key(key: str, sfreq: float) -> str:
     if (version := part_version("windows")) == "1":
         return digest(key, float(sfreq))
     return digest(key, float(sfreq), version)
+
+
+def trace_key(key: str) -> str:
+    """Return the cache key of a recording's trace. Raise its number if traces change."""
+    return digest("trace", 1, key, part_version("windows"))
 
 
 def thread_map(description: str, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
@@ -105,6 +115,7 @@ def cache_recording(
         written = entry is not None
         if identify(source.path, {stamp: sha256})[1] != sha256:
             remove_folder(cache.path(window_key(key, sfreq)))
+            remove_folder(Cache(cache.root, "traces").path(trace_key(key)))
             raise EegadaptError(f"{source.path} changed while it was read. Try again.")
     recording = Recording(
         name=name,
@@ -125,23 +136,15 @@ def _build(
     cache: Cache, key: str, source: Source, preprocessing: Preprocessing, sfreq: float
 ) -> tuple[dict[str, object], Entry | None]:
     """Return the attributes of a recording's entry, and the entry unless it has no window."""
-    # Only this needs MNE and SciPy.
-    from eegadapt_cli.preprocessing.reading import open_recording
     from eegadapt_cli.preprocessing.windowing import cut_recording
 
-    with error_context(source.path):
-        recording = open_recording(
-            source.path,
-            montage=preprocessing.montage,
-            channels=preprocessing.channels or source.channels,
-            unit=source.unit or preprocessing.unit,
-            name=str(source.path),
-            epoch=source.epoch,
-            event_column=source.event_column,
-            hold=memory_budget() // MOST_THREADS,
-            screen=preprocessing.reject is not None,
-        )
-        windows, log = cut_recording(recording, preprocessing, sfreq, source)
+    with error_context(source.path), spool() as file:
+        recording = open_source(source, preprocessing)
+        tracer = Tracer.of(recording, file)
+        traces = Cache(cache.root, "traces")
+        untraced = not traces.path(trace_key(key)).exists()
+        tapped = replace(recording, read=tracer.read) if untraced else recording
+        windows, log = cut_recording(tapped, preprocessing, sfreq, source)
         attrs = log.model_dump(mode="json") | {
             "cap": windows.cap.model_dump(mode="json"),
             "onsets": windows.onsets,
@@ -151,7 +154,28 @@ def _build(
         if not windows.onsets:
             return attrs, None
         blocks = windows.data.blocks()
-        return attrs, cache.put(window_key(key, sfreq), len(windows.onsets), blocks, attrs)
+        entry = cache.put(window_key(key, sfreq), len(windows.onsets), blocks, attrs)
+        if untraced:
+            tracer.store(traces, trace_key(key), recording.cap.names)
+        return attrs, entry
+
+
+def open_source(source: Source, preprocessing: Preprocessing) -> "OpenRecording":
+    """Open a recording as its dataset reads it."""
+    # Only reading needs MNE and SciPy.
+    from eegadapt_cli.preprocessing.reading import open_recording
+
+    return open_recording(
+        source.path,
+        montage=preprocessing.montage,
+        channels=preprocessing.channels or source.channels,
+        unit=source.unit or preprocessing.unit,
+        name=str(source.path),
+        epoch=source.epoch,
+        event_column=source.event_column,
+        hold=memory_budget() // MOST_THREADS,
+        screen=preprocessing.reject is not None,
+    )
 
 
 def check_unchanged(dataset: Dataset) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import torch
 
 from eegadapt_cli.analysis.labels import counted
-from eegadapt_cli.datasets.copies import copies
 from eegadapt_cli.datasets.record import Dataset
 from eegadapt_cli.errors import EegadaptError, UsageError, listed
 from eegadapt_cli.evaluation.predictions import confusions, prediction_table
@@ -20,6 +19,7 @@ from eegadapt_cli.montage.resolve import pick
 from eegadapt_cli.progress import notice, track
 from eegadapt_cli.store.datasets import current_id, load_dataset
 from eegadapt_cli.store.model_parts import read_config
+from eegadapt_cli.store.overlaps import subjects_with_copies
 from eegadapt_cli.store.records import Run
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.trained import load_run, trained_state
@@ -117,10 +117,8 @@ def _test_set(stored: Runs, run: Run, on: Dataset | None) -> Dataset:
         kept = [each for each in own.recordings if split[each.subject] == "test"]
         return own.model_copy(update={"recordings": tuple(kept)})
     _check_alike(own, on)
-    seen = [each for each in own.recordings if split[each.subject] != "test"]
-    both = [*seen, *on.recordings]
-    pairs = copies([each.sha256 for each in both], [each.sketch for each in both])
-    known = {both[later].subject for earlier, later in pairs if earlier < len(seen) <= later}
+    seen = {subject for subject, part in split.items() if part != "test"}
+    known = subjects_with_copies(stored.workspace, own, seen, on)
     parts = on.split_by_subject
     test = [each for each in on.recordings if parts[each.subject] == "test"]
     kept = [each for each in test if each.subject not in known]
