@@ -40,7 +40,7 @@ def shared_signal(one: Trace, other: Trace, begin: float, end: float, lag: float
         a, b, signal = (values[each > COHERENT] for values in (a, b, signal))
         flat = _levelled(a).reshape(len(a), -1)
         powers, patterns = np.linalg.eigh((flat @ flat.conj().T).real)
-        weak = (len(a) + 1) // 2
+        weak = max(len(a) - len(each) // 2, 1)
         if powers[:weak].sum() < _LEAST_REST * powers.sum():
             return 0.0
         rest = patterns[:, :weak] @ patterns[:, :weak].T

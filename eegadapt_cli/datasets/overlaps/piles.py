@@ -19,7 +19,7 @@ class Piles:
         self._held, self._rows = [np.empty(0, dtype)], 0
 
     def add(self, **columns: np.ndarray | int) -> None:
-        rows = np.empty(np.size(columns["key"]), self._held[0].dtype)
+        rows: np.ndarray = np.empty(np.size(columns["key"]), self._held[0].dtype)
         for name, values in columns.items():
             rows[name] = values
         self._held.append(rows)
