@@ -11,7 +11,7 @@ from eegadapt_cli.datasets.record import Recording
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.grouping import grouped
 
-SHORTEST_OVERLAP = 10.0  # seconds; a shorter one may be missed
+SHORTEST_OVERLAP = 8.0  # seconds; a shorter one may be missed
 _SAME_SIGNAL = 0.9999  # correlation of two sketches
 _TABLES, _BITS = 10, 24  # two sketches that alike meet in no table once in 10¹⁰ times
 _MOST_OF_IT = 0.9  # of a recording's windows
