@@ -73,7 +73,7 @@ def cache_prune(
     Parameters
     ----------
     kinds : str or list of str, optional
-        Any of `windows`, `matrices`, `features` and `heads`. By default all.
+        Any of `windows`, `matrices`, `features`, `heads` and `traces`. By default all.
     older_than : float
         Only entries that were built more than this many days ago.
     workspace : path, optional

@@ -22,8 +22,8 @@ def command(
         str | None,
         typer.Option(
             metavar="NAME",
-            help="prune: only windows, matrices or features.",
-            autocompletion=completer(choices("windows", "matrices", "features")),
+            help="prune: only windows, matrices, features, heads or traces.",
+            autocompletion=completer(choices("windows", "matrices", "features", "heads", "traces")),
         ),
     ] = None,
     older_than: Annotated[

@@ -25,9 +25,9 @@ def command(
         typer.Option(metavar="FILE", help="Export for this recording's cap, not the training one."),
     ] = None,
     montage: MontageOption = None,
-    spares: Annotated[
-        bool, typer.Option(help="Fit a head for the loss of each electrode, for a model file.")
-    ] = True,
+    no_spares: Annotated[
+        bool, typer.Option("--no-spares", help="Fit no head for the loss of each electrode.")
+    ] = False,
     device: DeviceOption = "auto",
     format: FormatOption = Format.table,
     workspace: WorkspaceOption = None,
@@ -49,7 +49,7 @@ def command(
         out,
         like=like,
         montage=montage,
-        spares=spares,
+        spares=not no_spares,
         device=device,
         workspace=workspace,
     )

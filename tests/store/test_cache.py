@@ -99,7 +99,7 @@ def test_damage_anywhere_is_found_and_repaired_by_the_same_command(ready):
     flip(ready.workspace / "runs" / rows[1]["run"] / "weights.safetensors")
     (ready.workspace / "runs" / rows[2]["run"] / "model.json").unlink()
     damaged = [len(row["damaged"]) for row in ready.json("cache", "verify", code=1)]
-    assert damaged == [1, 1, 1, 0, 3]
+    assert damaged == [1, 1, 1, 0, 0, 3]
     assert rows[0]["run"] in ready("eval").stderr
     assert "is damaged" in ready.error(
         "export", rows[1]["run"], "--out", ready.workspace / "m.onnx"
