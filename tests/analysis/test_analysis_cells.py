@@ -78,11 +78,12 @@ def test_the_table_marks_cells_and_fits_80_columns(capsys, monkeypatch):
     out = capsys.readouterr().out
     rows = {line.split()[3]: line.split()[4:] for line in out.splitlines() if "(random)" in line}
     assert rows == {
-        "conv1d": ["failed", "0/1", "su!"],
-        "kriging+riemannian": ["65.0", "±", "7.1", "2/2", "sur"],
-        "native": ["60.0", "1/1", "su"],
-        "omneeg": ["50.0", "1/1", "suc"],
-        "ssi": ["60.0", "1/1", "su="],
+        "conv1d": ["failed", "0/1", "incomplete"],
+        "kriging+riemannian": ["65.0", "±", "7.1", "2/2", "re-centred"],
+        "native": ["60.0", "1/1"],
+        "omneeg": ["50.0", "1/1", "one", "class"],
+        "ssi": ["60.0", "1/1", "same", "input"],
     }
+    assert "Every row: simulated, untrained." in out
     assert out.startswith("[red]")
     assert max(map(len, out.splitlines())) <= 80
