@@ -84,5 +84,6 @@ def test_the_table_marks_cells_and_fits_80_columns(capsys, monkeypatch):
         "omneeg": ["50.0", "1/1", "one", "class"],
         "ssi": ["60.0", "1/1", "same", "input"],
     }
-    assert out.startswith("[red]") and "Every row: simulated, untrained." in out
+    assert "Every row: simulated, untrained." in out
+    assert out.startswith("[red]")
     assert max(map(len, out.splitlines())) <= 80
