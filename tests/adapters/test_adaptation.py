@@ -218,7 +218,11 @@ def test_fits_are_cached_by_what_they_depend_on(tmp_path):
     cache, cap, reads = Cache(tmp_path, "matrices"), cap_of(EIGHT), []
 
     def fit(name, key="k", version=1, subject="a", model="cbramod", **recipe):
-        data = SimpleNamespace(key=key, blocks=lambda: reads.append(1) or [windows_of(cap)])
+        data = SimpleNamespace(
+            key=key,
+            shape=windows_of(cap).shape,
+            blocks=lambda: reads.append(1) or [windows_of(cap)],
+        )
         recording = replace(recording_of(cap, subject=subject), data=data)
         return built(name, [recording], model, cache=(cache, version), **recipe).matrices
 

@@ -88,12 +88,12 @@ def calls(eeg, folder):
     yield "prepare()", lambda: eeg.prepare("lab", manifest=folder / "manifest.csv", window=2, **at)
     yield "adapt()", lambda: eeg.adapt("lab", "riemannian", model="cbramod", **at)
     yield "train()", lambda: eeg.train(**quick, **at)
-    yield "predict()", lambda: eeg.predict("eegnet", recording, **at)
+    yield "predict()", lambda: eeg.predict("eegnet", recording, force=True, **at)
     yield "report()", lambda: eeg.report(folder / "report.html", **at)
     yield "export()", lambda: eeg.export("eegnet", folder / "model.onnx", **at)
     file, untrained = folder / "model.safetensors", {"model": "bendr", "weights": "random"}
     yield "export() of a model file", lambda: eeg.export("eegnet", file, **at)
-    yield "load_model()", lambda: eeg.load_model(file).predict(recording)
+    yield "load_model()", lambda: eeg.load_model(file).predict(recording, force=True)
     yield "embed()", lambda: eeg.embed(recording, out=folder / "features.npz", **untrained)
     raw = mne.io.read_raw(recording, verbose="error")
     epochs, y = mne.make_fixed_length_epochs(raw, 2, verbose="error"), [0, 1] * 3

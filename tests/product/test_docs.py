@@ -155,7 +155,10 @@ def run(args):
 
 
 def made(person, label):
-    return recording(person, "closed" if label == "rest" else "open", seconds=8)
+    """At rest there is a rhythm of one phase, which a stand-in can learn from a few windows."""
+    raw = recording(2 * person + (label == "rest"), "open", seconds=8)
+    wave = 4e-5 * np.sin(2 * np.pi * 10 * raw.times) * (label == "rest")
+    return raw.apply_function(lambda signal: signal + wave, ["O1", "O2", "Pz"])
 
 
 @pytest.fixture(scope="module")
@@ -209,7 +212,14 @@ class TestExamples:
         assert "cbramod (random)" in printed["train"] and "tangent" in printed["train"]
         assert "mylab / cbramod: use " in printed["recommend"]
         header, *rows = (line.split(",") for line in printed["predict"].splitlines())
-        assert header == ["file", "onset", "label", "p(arithmetic)", "p(rest)"]
+        assert header[:6] == [
+            "file",
+            "onset",
+            "label",
+            "p(arithmetic)",
+            "p(rest)",
+            "expected_accuracy",
+        ]
         assert [row[1] for row in rows] == ["0.0", "4.0"]
         assert all((folder / name).exists() for name in ("cap.png", "report.html", "model.onnx"))
 

@@ -90,13 +90,13 @@ def test_changed_code_gives_a_new_run_that_is_never_pooled_with_the_old(ready, e
 
 def test_an_edited_adapter_changes_no_stored_model(ready, tmp_path, monkeypatch):
     [row], file = ready.train("--model tangent --adapter ssi"), tmp_path / "model.safetensors"
-    ready("export", "tangent", "--out", file)
+    ready("export", "tangent", "--out", file, "--no-spares")
     before, real = closed(file), splines.ssi
-    closed(file, channels=EIGHT)
+    closed(file, channels=EIGHT, force=True)
     monkeypatch.setattr(splines, "ssi", lambda source, target: real(source, target)[::-1])
     assert closed(file) == closed(row["run"], ready.workspace) == before
     with pytest.raises(EegadaptError, match="no longer computes"):
-        closed(file, channels=EIGHT)
+        closed(file, channels=EIGHT, force=True)
 
 
 def test_a_copied_run_keeps_its_own_adapter(ready, tmp_path):
