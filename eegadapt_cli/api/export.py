@@ -1,14 +1,17 @@
 """A trained model as one file: safetensors for eegadapt, or ONNX for any runtime."""
 
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 from eegadapt_cli import __version__
 from eegadapt_cli.errors import UsageError, require_extra
+from eegadapt_cli.model.inputs import Reader
 from eegadapt_cli.model.model_file import SUFFIX
 from eegadapt_cli.montage.cap import Cap
-from eegadapt_cli.preprocessing.streaming import open_windows
+from eegadapt_cli.montage.resolve import pick
+from eegadapt_cli.names import split_list
 from eegadapt_cli.progress import notice, track
 from eegadapt_cli.store.model_parts import with_noise_finding
 from eegadapt_cli.store.records import Run
@@ -56,6 +59,7 @@ def export(
     *,
     like: Any = None,
     montage: str | PathLike[str] | None = None,
+    channels: str | Iterable[str] | None = None,
     spares: bool = True,
     device: str = "auto",
     workspace: Location = None,
@@ -73,6 +77,8 @@ def export(
         A recording whose cap the ONNX file takes, or whose head the model file holds too.
     montage : str or path, optional
         Positions for `like`.
+    channels : str or list of str, optional
+        Export for these channels alone: of `like`, or else of the training cap.
     spares : bool
         Give a model file a head for the loss of each electrode. That encodes the training data once
         for each.
@@ -104,9 +110,12 @@ def export(
         model.card.tell_caveats()
         config = model.config = with_noise_finding(stored, record, model.config)
         if like is not None:
-            cap = open_windows(like, config.preprocessing, config.sfreq, montage=montage).cap
+            reader = Reader(montage=montage, channels=channels)
+            cap = reader.windows(like, config.preprocessing, config.sfreq).caps[0]
         else:
             cap = model.cap if onnx else config.caps[0]
+            if chosen := split_list(channels):
+                cap = cap.with_bad(set(cap.names) - {cap.names[row] for row in pick(cap, chosen)})
         readout = model.keep(cap)
         model.check(readout, force=True)
         description = _describe(record, model, cap, readout)

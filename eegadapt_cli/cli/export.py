@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from eegadapt_cli.cli.options import (
+    ChannelsOption,
     DeviceOption,
     Format,
     FormatOption,
@@ -25,6 +26,7 @@ def command(
         typer.Option(metavar="FILE", help="Export for this recording's cap, not the training one."),
     ] = None,
     montage: MontageOption = None,
+    channels: ChannelsOption = None,
     no_spares: Annotated[
         bool, typer.Option("--no-spares", help="Fit no head for the loss of each electrode.")
     ] = False,
@@ -49,6 +51,7 @@ def command(
         out,
         like=like,
         montage=montage,
+        channels=channels,
         spares=not no_spares,
         device=device,
         workspace=workspace,

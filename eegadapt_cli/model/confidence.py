@@ -8,7 +8,7 @@ from eegadapt_cli.backbones.checkpoints import State
 
 SPREADS = (0.05, 1e3)  # the least and the most that the calibrated logits may vary by
 USUAL = 0.99  # the share of training windows that count as inside the range
-FAR = 1.25  # times the distance that holds them
+FAR = 1.1  # times the distance that holds them
 
 
 class Confidence(nn.Module):

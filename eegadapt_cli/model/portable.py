@@ -11,10 +11,10 @@ from torch import Tensor, nn
 
 from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.adapters.referencing import can_average
-from eegadapt_cli.adapters.sites import by_name
+from eegadapt_cli.adapters.sites import by_name, matches
 from eegadapt_cli.backbones.checkpoints import State
 from eegadapt_cli.backbones.description import Tuning
-from eegadapt_cli.errors import EegadaptError, UsageError, error_context
+from eegadapt_cli.errors import EegadaptError, UsageError, error_context, listed
 from eegadapt_cli.evaluation.accuracy import Accuracy
 from eegadapt_cli.evaluation.task import Regression, Task
 from eegadapt_cli.grouping import grouped
@@ -183,6 +183,7 @@ class PortableModel(Model):
                 if checked:
                     self.check(readout, force=force)
             own = windows.with_recordings(readout.reads(recordings[at]) for at in indices)
+            _tell_unread(recordings[indices[0]], readout.route)
             theirs = [readout.reads(r) for route, r in calibrations if readout.route.serves(route)]
             if calibrations and not theirs and self.adapter.recipe.recentres:
                 raise UsageError(
@@ -237,6 +238,13 @@ class PortableModel(Model):
             return readout.head
         head = deepcopy(readout.head).double()
         return lambda features: head(features.double()).float()
+
+
+def _tell_unread(recording: RecordingWindows, route: Route) -> None:
+    read = set(matches(recording.cap, route.cap).values())
+    if unread := [name for row, name in enumerate(recording.cap.names) if row not in read]:
+        why = "have no position" if route.foreign else "are not in the training cap"
+        notice(f"The model leaves out channels that {why}: {listed(unread, 64)}.")
 
 
 def _tell(readout: Readout) -> None:

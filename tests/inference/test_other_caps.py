@@ -137,11 +137,12 @@ def test_the_test_people_shape_the_accuracy_alone(cli, tmp_path):
     assert [each["expected_accuracy"][0] for each in found] == pytest.approx([1, 5 / 6])
 
 
-def test_electrodes_that_training_lacked_are_not_used(cli, tmp_path):
+def test_electrodes_that_training_lacked_are_not_used(cli, tmp_path, caplog):
     cli("prepare", "lab", "--manifest", write_lab(tmp_path, channels=EIGHT), "--window", 2)
     cli.train("--model tangent")
     full, cut = (predict(cli, "tangent", new_person(cap)) for cap in (TEN_TWENTY, EIGHT))
     np.testing.assert_allclose(full["p"], cut["p"], atol=1e-6)
+    assert "not in the training cap: Fp1" in caplog.text
 
 
 def test_an_electrode_that_the_model_never_reads_needs_no_head(cli, tmp_path, monkeypatch):
@@ -199,6 +200,8 @@ def test_a_model_file_survives_the_loss_of_any_one_electrode(cli, tmp_path):
     found = predict(cli, file, new_person(EIGHT[2:]))
     assert found["label"].tolist() == ["open"] * 6 + ["closed"] * 6
     assert not found["seen_in_training"].any()
+    cli("export", "tangent", "--out", file, "--channels", ",".join(EIGHT[2:]), "--no-spares")
+    pd.testing.assert_frame_equal(predict(cli, file, new_person(EIGHT[2:])), found)
     assert predict(cli, file, tmp_path / "p0_open_raw.fif")["seen_in_training"].all()
 
 

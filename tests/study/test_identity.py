@@ -43,8 +43,10 @@ def edit(monkeypatch):
     forget()
 
 
-def closed(run, workspace=None, **cap):
-    rows = eegadapt_cli.predict(run, recording(7, "closed", **cap), workspace=workspace)
+def closed(run, workspace=None, force=False, **cap):
+    rows = eegadapt_cli.predict(
+        run, recording(7, "closed", **cap), force=force, workspace=workspace
+    )
     return [row["probabilities"]["closed"] for row in rows]
 
 
