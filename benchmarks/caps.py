@@ -162,8 +162,8 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=1)
     given = parser.parse_args()
     mne.set_log_level("error")
-    print("| task | model | cap | trained for it | carried | expected | ECE | refused | flagged |")
-    print("|---|---|---|--:|--:|--:|--:|--:|--:|")
+    print("| task | model | cap | trained for it | carried | expected | ECE | refused |")
+    print("|---|---|---|--:|--:|--:|--:|--:|")
     pool = ProcessPoolExecutor(given.workers, get_context("spawn"))
     with TemporaryDirectory() as folder, pool:
         jobs = []
@@ -181,8 +181,7 @@ def main() -> None:
                     f"| {accuracy(carried):.1f} "
                     f"| {100 * carried.groupby('fold')['expected_accuracy'].mean().mean():.1f} "
                     f"| {calibration_error(carried):.2f} "
-                    f"| {carried.groupby('fold')['refused'].any().sum()} "
-                    f"| {carried['out_of_distribution'].mean():.0%} |",
+                    f"| {carried.groupby('fold')['refused'].any().sum()} |",
                     flush=True,
                 )
 

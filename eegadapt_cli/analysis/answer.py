@@ -42,7 +42,11 @@ def answer(
             if not all(cell.complete for cell in task):
                 sentences.append("Some runs failed or are missing, so this may change.")
             paragraphs.append(" ".join(sentences))
-    return [_headline([chance[cell].ahead for cell in cells]), *paragraphs]
+    real = [cell for cell in cells if not cell.simulated]
+    headline = _headline([chance[cell].ahead for cell in real or cells])
+    if 0 < len(real) < len(cells):
+        headline = f"On real data: {headline[0].lower()}{headline[1:]}"
+    return [headline, *paragraphs]
 
 
 def _headline(verdicts: Sequence[bool | None]) -> str:
@@ -76,8 +80,11 @@ def _dataset(
     candidates = [cell for cell in cells if cell in choices]
     if working := [cell for cell in candidates if chance[cell].ahead]:
         best = best_on_validation(working)
+        advice = f"use {_name(results, best)}"
+        if choices[best]["better"]:
+            advice = f"{_name(results, best)} works and is best on validation, but test disagrees"
         return [
-            f"{where}, use {_name(results, best)}.",
+            f"{where}, {advice}.",
             f"It scores {_score(results, best, chance)}.",
             *_against_rivals(choices[best]),
             *_against_controls(results, best, controls),
@@ -180,6 +187,8 @@ def _caveats(results: Results, best: Cell, working: Sequence[Cell], tried: int) 
     sentences = []
     if others := [results.labels.model(cell.condition) for cell in working if cell is not best]:
         sentences.append(f"Also above chance, and no higher on validation: {listed(others, 3)}.")
+    if (interval := results.interval(best)) and interval[0] <= (best.chance or 0):
+        sentences.append("Its interval still includes chance, so the gain may be very small.")
     if best.untrained:
         sentences.append("Its encoder has random weights, so this says nothing about pretraining.")
     if best.folds and tried > 1:

@@ -96,6 +96,8 @@ def answered(
     words = (
         answer(results, asked, chance, chosen, controls(results, chance, LEVEL)) if asked else []
     )
+    if dataset and not asked and chance.any_above(results.scored) is False:
+        words = [f"Nothing that has run on {dataset} is above chance. The paper's advice follows."]
     found = list(chosen.values())
     settled = {c["model"] for c in found if c["weights"] != "random" and not c["simulated"]}
     if chance.any_above(asked) is False:

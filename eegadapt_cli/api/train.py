@@ -133,7 +133,11 @@ def _check(planned: list[Run], datasets: dict[str, Dataset]) -> None:
         if datasets[name].labels_per_subject:
             tell_recentring_erases(name)
         elif datasets[name].evens_out:
-            tell_skewed(name, sorted(datasets[name].skewed_subjects))
+            tell_skewed(
+                name,
+                sorted(datasets[name].skewed_subjects),
+                "They are tested with the group's mean.",
+            )
         elif not datasets[name].paper and is_uneven(datasets[name].recordings):
             raise UsageError(
                 f"The class shares of {name} differ between people or recordings, which distorts "

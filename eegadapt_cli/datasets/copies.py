@@ -66,19 +66,13 @@ def without_copies(
             continue
         if a.subject != b.subject:
             linked.add((a.subject, b.subject))
-        if spans:
-            ours, theirs = _twins(one, other, spans, window)
-            meet = bool(ours or theirs)
-            agreeing = sum(one.targets[at] == other.targets[twin] for at, twin in ours.items())
-            agree = 2 * agreeing >= len(ours)
-        else:
-            meet = bool(set(one.onsets) & set(other.onsets))
-            agree = set(one.targets) == set(other.targets)
-        if not meet:
+        ours, theirs = _twins(one, other, spans, window)
+        if not (ours or theirs):
             continue  # different parts of one file
-        if not agree:
+        agreeing = sum(one.targets[at] == other.targets[twin] for at, twin in ours.items())
+        if agreeing < (len(ours) / 2 if spans else len(ours)):
             refusals.append(f"{same}, with different labels.")
-        elif not spans:
+        elif not spans and len(theirs) == len(other.onsets):
             dropped.setdefault(second, f"{same}; it is counted once.")
         elif not {first, second} & dropped.keys():
             covered = {second: len(theirs), first: len(ours)}
@@ -133,6 +127,9 @@ def _twins(
     one: Recording, other: Recording, spans: Sequence[Overlap], window: float
 ) -> tuple[dict[int, int], dict[int, int]]:
     """For each of two recordings, map its windows to those of the other with half their signal."""
+    if not spans:  # the same samples, so the same onsets
+        _, here, there = np.intersect1d(one.onsets, other.onsets, return_indices=True)
+        return dict(zip(here, there, strict=True)), dict(zip(there, here, strict=True))
     ours: dict[int, int] = {}
     theirs: dict[int, int] = {}
     for _, _, begin, end, lag in spans:

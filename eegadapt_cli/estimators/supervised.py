@@ -126,7 +126,9 @@ class _Supervised(ModelEstimator):
         tell_crop(config.model, windows.n_times, "X")
         if config.recipe.recentres and data.model_config.labels_per_subject:
             tell_recentring_erases("X")
-        tell_skewed("X", sorted(map(str, data.skewed)))
+        tell_skewed(
+            "X", sorted(map(str, data.skewed)), "A new person like them needs calibration=."
+        )
         source = WeightSource.parse(config.model, self.weights)
         pretrained = load_pretrained(config.model, source)
         seed = self._seed()

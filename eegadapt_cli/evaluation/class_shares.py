@@ -1,7 +1,7 @@
 """Whose mean covariance is mostly that of one class, which re-centering on it would erase."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -10,7 +10,8 @@ from eegadapt_cli.grouping import grouped
 
 # A person with more of their weight than this in other classes than usual, such as nine windows in
 # ten where it is usually five, scores better with the group's mean than with their own.
-MOST_SKEW = 1 / 3
+MOST_SKEW = 0.35
+MOST_SKEWED = 2 / 3  # of the people. With more, too few are left to train on
 
 
 class Labelled(Protocol):
@@ -23,29 +24,24 @@ class Labelled(Protocol):
     def targets(self) -> Sequence[str | float] | None: ...
 
 
-def has_conditions(recordings: Sequence[Labelled]) -> bool:
-    """Tell whether each recording is of one class, and some people have several."""
-    pairs = {(each.subject, target) for each in recordings for target in each.targets or ()}
-    several = len(pairs) > len({subject for subject, _ in pairs})
-    return several and all(len(set(each.targets or ())) == 1 for each in recordings)
+def weighs_recordings(recordings: Sequence[Labelled]) -> bool:
+    """Tell whether each recording is one condition, and equal weights even out the classes."""
+    if any(len(set(each.targets or ())) != 1 for each in recordings):
+        return False
+    by_recording, by_window = (_mixed(_shares(recordings, equally)) for equally in (True, False))
+    if not len(by_window):
+        return False
+    even = 1 / by_window.shape[1]
+    return bool(abs(by_recording - even).sum() <= abs(by_window - even).sum() + 1e-9)
 
 
 def skewed_subjects(recordings: Sequence[Labelled]) -> set[str | None]:
-    """Return those whose class shares are far from the usual ones.
+    """Return those whose class shares, weighed as in re-centering, are far from the usual ones.
 
-    Nobody is if all have one class, as with a diagnosis. Where recordings are conditions, each
-    counts the same, as it does in re-centering.
+    Nobody is if all have one class, as with a diagnosis.
     """
-    classes = list({target for each in recordings for target in each.targets or ()})
-    equally = has_conditions(recordings)
-
-    def shares(own: Iterable[Labelled]) -> np.ndarray:
-        counts = Counter(t for each in own for t in (each.targets or ())[: 1 if equally else None])
-        return np.array([counts[name] for name in classes]) / counts.total()
-
-    people = {name: shares(own) for name, own in grouped(recordings, lambda r: r.subject).items()}
-    mixed = [own for own in people.values() if own.max() < 1]
-    if not mixed:
+    people = _shares(recordings, weighs_recordings(recordings))
+    if not len(mixed := _mixed(people)):
         return set()
     usual = np.median(mixed, 0)
     usual = usual / usual.sum() if usual.any() else np.mean(mixed, 0)
@@ -56,4 +52,30 @@ def is_uneven(recordings: Sequence[Labelled]) -> bool:
     """Tell whether a plain mean over each person's windows would favour some class of theirs."""
     lengths = {(each.subject, len(each.targets or ())) for each in recordings}
     unequal = len(lengths) > len({subject for subject, _ in lengths})
-    return (unequal and has_conditions(recordings)) or bool(skewed_subjects(recordings))
+    return (unequal and weighs_recordings(recordings)) or bool(skewed_subjects(recordings))
+
+
+def recentring_refusal(recordings: Sequence[Labelled]) -> str | None:
+    """Return why too few of these people can be re-centred, or None."""
+    skewed, people = skewed_subjects(recordings), {each.subject for each in recordings}
+    if len(skewed) <= MOST_SKEWED * len(people):
+        return None
+    return (
+        f"{len(skewed)} of {len(people)} people have mostly one class, or lack several, and "
+        "re-centering would erase it. Use an adapter that does not re-centre, such as kriging."
+    )
+
+
+def _shares(recordings: Sequence[Labelled], equally: bool) -> dict[str | None, np.ndarray]:
+    """Return each person's share of each class, in windows or else in recordings."""
+    classes = list({target for each in recordings for target in each.targets or ()})
+    found = {}
+    for name, own in grouped(recordings, lambda each: each.subject).items():
+        counts = Counter(t for each in own for t in (each.targets or ())[: 1 if equally else None])
+        found[name] = np.array([counts[target] for target in classes]) / counts.total()
+    return found
+
+
+def _mixed(people: dict[str | None, np.ndarray]) -> np.ndarray:
+    """Return the shares of those who have several classes."""
+    return np.array([own for own in people.values() if own.max() < 1])

@@ -49,10 +49,10 @@ def tell_recentring_erases(name: str) -> None:
     )
 
 
-def tell_skewed(name: str, people: list[str]) -> None:
+def tell_skewed(name: str, people: list[str], then: str) -> None:
     """Say who in the data called `name` is not re-centred on their own windows."""
     if people:
         notice(
-            f"Re-centering would erase the class of these people in {name}, who have mostly one: "
-            f"{listed(people)}. They are tested with the group's mean instead, and not trained on."
+            f"These people in {name} have their classes in very unusual shares, which re-centering "
+            f"would erase, so they are not trained on: {listed(people)}. {then}"
         )

@@ -46,8 +46,8 @@ class ModelCard(Frozen):
             )
         return (
             "A model file holds no training data. Where it was trained, run `eegadapt export "
-            f"{self.run} --like FILE --out model.safetensors` with a recording on this cap, or name "
-            "its electrodes with --channels."
+            f"{self.run} --like FILE --out model.safetensors` with a recording on this cap, or "
+            "name its electrodes with --channels."
         )
 
     def tell_caveats(self) -> None:

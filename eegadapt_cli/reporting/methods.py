@@ -12,7 +12,7 @@ from eegadapt_cli.analysis.summary import Summary
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.datasets.record import Dataset
 from eegadapt_cli.errors import EegadaptError
-from eegadapt_cli.evaluation.class_shares import has_conditions
+from eegadapt_cli.evaluation.class_shares import weighs_recordings
 from eegadapt_cli.grouping import grouped
 from eegadapt_cli.preprocessing.artifacts import DEFAULT_THRESHOLD
 from eegadapt_cli.preprocessing.config import Preprocessing
@@ -189,12 +189,12 @@ def _adapters(data: DatasetResults, works: Bibliography) -> list[str]:
 
 def _class_shares(record: Dataset) -> list[str]:
     sentences = []
-    if has_conditions(record.recordings):
+    if weighs_recordings(record.recordings):
         sentences.append("Each of a person's recordings had the same weight in it.")
     if skewed := record.skewed_subjects:
         sentences.append(
-            f"People whose windows were mostly of one class (n = {len(skewed)}) were re-centred on "
-            "the mean of training people instead, and were not trained on."
+            f"People with very unusual class shares (n = {len(skewed)}) were re-centred "
+            "on the mean of training people instead, and were not trained on."
         )
     return sentences
 

@@ -8,6 +8,7 @@ from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.backbones.sources import WeightSource, weights_id
 from eegadapt_cli.datasets.record import Dataset
 from eegadapt_cli.errors import UsageError
+from eegadapt_cli.evaluation.class_shares import recentring_refusal
 from eegadapt_cli.model.code_version import code_version
 from eegadapt_cli.progress import notice
 from eegadapt_cli.store.records import FORMAT, Run, run_id
@@ -106,6 +107,9 @@ def _refusal(spec: RunSpec, dataset: Dataset | None) -> str | None:
         return spec.refusal([])
     if reason := spec.refusal(list(dict.fromkeys(each.cap for each in dataset.recordings))):
         return reason
+    recentres = spec.recipe.recentres and dataset.evened
+    if recentres and (reason := recentring_refusal(dataset.recordings)):
+        return f"{dataset.name}: {reason}"
     try:
         MODELS[spec.model].crop(round(dataset.preprocessing.window * spec.sfreq))
     except UsageError as error:

@@ -1,8 +1,9 @@
 """Trained runs scored on a smaller cap or another dataset, as `predict` would classify them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
+from torch import Tensor, nn
 
 from eegadapt_cli.analysis.labels import counted
 from eegadapt_cli.datasets.record import Dataset
@@ -14,6 +15,7 @@ from eegadapt_cli.hardware import computing, device_named
 from eegadapt_cli.identity import digest
 from eegadapt_cli.model.carried import CannotCarry
 from eegadapt_cli.model.routing import without
+from eegadapt_cli.model.trained import TrainedModel
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.montage.resolve import pick
 from eegadapt_cli.progress import notice, track
@@ -23,6 +25,7 @@ from eegadapt_cli.store.overlaps import subjects_with_copies
 from eegadapt_cli.store.records import Run
 from eegadapt_cli.store.runs import Runs
 from eegadapt_cli.store.trained import load_run, trained_state
+from eegadapt_cli.store.training_data import training_data
 from eegadapt_cli.store.windows import dataset_windows
 from eegadapt_cli.windows import Windows
 
@@ -84,27 +87,15 @@ def _scored(
         raise _Unscorable(
             f"The recordings of that earlier version of {tested.name} have changed or gone."
         ) from error
-    if runs[0].spec.recipe.recentres and not tested.paper:
-        windows = _without_skewed(
-            windows, on or load_dataset(stored.workspace, tested.name, tested.id)
-        )
+    parts = _with_calibrations(stored, runs[0], windows, on)
     if keep:
-        windows = _restricted(windows, keep)
+        parts = [
+            (_restricted(own, keep), group and _restricted(group, keep)) for own, group in parts
+        ]
     model = load_run(stored, runs[0]).to(device_named(device))
     heads = [model.head_with(trained_state(stored, run)) for run in runs]
-    try:
-        routed = model.routed(windows, checked=False)
-    except CannotCarry as error:
-        raise _Unscorable(str(error)) from error
-    if len(runs) > 1 and any(readout.carried for readout in routed.readouts):
-        notice("On another cap, the seeds of a frozen encoder share one head, and so one score.")
-    batches = []
-    for index, features in model.features(routed.windows, routed.matrices):
-        if (readout := routed.readouts[index]).carried:
-            batches.append(readout.head(features).expand(len(heads), -1, -1))
-        else:
-            batches.append(torch.stack([head(features) for head in heads]))
-    outputs = torch.cat(batches, 1)
+    outputs = torch.cat([batch for part in parts for batch in _outputs(model, heads, *part)], 1)
+    windows = windows.with_recordings(each for own, _ in parts for each in own.recordings)
     scored = []
     for run, values in zip(runs, model.task.decode(outputs).cpu().numpy(), strict=True):
         assert run.result is not None
@@ -115,15 +106,50 @@ def _scored(
     return scored
 
 
-def _without_skewed(windows: Windows, dataset: Dataset) -> Windows:
-    """Leave out those whom `predict` cannot re-centre, as their recordings span no conditions."""
-    left = sorted({str(each.subject) for each in windows.recordings} & dataset.skewed_subjects)
-    kept = [each for each in windows.recordings if each.subject not in left]
-    if len({target for each in kept for target in each.targets or ()}) < len(dataset.classes):
+def _outputs(
+    model: TrainedModel, heads: Sequence[nn.Module], windows: Windows, calibration: Windows | None
+) -> Iterator[Tensor]:
+    """Yield (seeds, batch, outputs), from each seed's head or the one for another cap."""
+    try:
+        routed = model.routed(windows, calibration, checked=False)
+    except CannotCarry as error:
+        raise _Unscorable(str(error)) from error
+    if len(heads) > 1 and any(readout.carried for readout in routed.readouts):
+        notice("On another cap, the seeds of a frozen encoder share one head, and so one score.")
+    for index, features in model.features(routed.windows, routed.matrices):
+        if (readout := routed.readouts[index]).carried:
+            yield readout.head(features).expand(len(heads), -1, -1)
+        else:
+            yield torch.stack([head(features) for head in heads])
+
+
+def _with_calibrations(
+    stored: Runs, run: Run, windows: Windows, on: Dataset | None
+) -> list[tuple[Windows, Windows | None]]:
+    """Set apart those whose own mean would erase their class.
+
+    As in training, they get the group's mean. In another dataset they are left out.
+    """
+    if not run.spec.recipe.recentres:
+        return [(windows, None)]
+    dataset = on or load_dataset(stored.workspace, run.spec.dataset, run.data_id)
+    skewed = dataset.skewed_subjects if dataset.evened or (on and not on.paper) else set()
+    usual, apart = (
+        windows.with_recordings(r for r in windows.recordings if (r.subject in skewed) == flag)
+        for flag in (False, True)
+    )
+    if not apart.recordings:
+        return [(windows, None)]
+    if on is None:
+        group = training_data(stored.workspace, dataset, run.spec).group
+        return [(own, mean) for own, mean in ((usual, None), (apart, group)) if own.recordings]
+    if len({target for each in usual.recordings for target in each.targets or ()}) < len(
+        on.classes
+    ):
         raise _Unscorable("The test people have mostly one class each, which re-centering erases.")
-    if left:
-        notice(f"Not scored, as re-centering would erase their class: {listed(left)}.")
-    return windows.with_recordings(kept)
+    left = dict.fromkeys(each.subject for each in apart.recordings)
+    notice(f"Not scored, as re-centering would erase their class: {listed(left)}.")
+    return [(usual, None)]
 
 
 def _test_set(stored: Runs, run: Run, on: Dataset | None) -> Dataset:

@@ -11,7 +11,11 @@ from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.cache.entries import Cache
 from eegadapt_cli.errors import UsageError
-from eegadapt_cli.evaluation.class_shares import has_conditions, skewed_subjects
+from eegadapt_cli.evaluation.class_shares import (
+    recentring_refusal,
+    skewed_subjects,
+    weighs_recordings,
+)
 from eegadapt_cli.evaluation.splitters import Split
 from eegadapt_cli.evaluation.task import Task, task_for
 from eegadapt_cli.identity import digest
@@ -39,6 +43,8 @@ class TrainingData:
     even_out: bool = True  # False: re-centre on each person's plain mean, as the paper does
 
     def __post_init__(self) -> None:
+        if self._evens_out and (reason := recentring_refusal(self.windows.recordings)):
+            raise UsageError(reason)
         # A head that was trained on them could learn who is not re-centred, and so their class.
         train = self.split.train[~self.skewed_rows[self.split.train]]
         if self.skewed and set(self.windows.table["target"].iloc[train]) != set(
@@ -87,18 +93,23 @@ class TrainingData:
     def adapter(self) -> FittedAdapter:
         recipe, backbone, caps = self.config.recipe, MODELS[self.config.model], self._training_caps
         adapter = FittedAdapter.fit(recipe, backbone, caps, self.windows, self.split.train)
-        adapter.by_recording = self._evens_out and has_conditions(self.windows.recordings)
+        adapter.by_recording = self._evens_out and weighs_recordings(self.windows.recordings)
         return adapter
 
     @cached_property
     def adaptation(self) -> Adaptation:
         version = code_version(self.config.model, self.config.adapter)
         cache = (Cache(self.cache, "matrices"), version) if self.cache else None
+        stand_ins = dict.fromkeys(self.skewed, self.group.recordings)
+        return self.adapter.adapt(self.windows, None, cache, stand_ins)
+
+    @property
+    def group(self) -> Windows:
+        """The training people whose mean stands in for that of a `skewed` person."""
         trained = [self.windows.recordings[index] for index in self._training_recordings]
         people = list(dict.fromkeys(each.subject for each in trained))
         some = people[:: -(-len(people) // GROUP_PEOPLE)]
-        group = [each for each in trained if each.subject in some]
-        return self.adapter.adapt(self.windows, None, cache, dict.fromkeys(self.skewed, group))
+        return self.windows.with_recordings(each for each in trained if each.subject in some)
 
     @cached_property
     def model_config(self) -> ModelConfig:

@@ -33,6 +33,8 @@ def labelled(*people):
         (["aa", "bbb", "a aa"], set(), False),  # a diagnosis
         (["aaaaaaaaa b", "aa bb"], set(), True),  # recordings count the same
         (["aa bb", "aa", "bb", "aa", "a b"], {"1", "2", "3"}, True),
+        (["aaaaa b b b b b", "aa bb"], set(), False),  # windows count, as they are even
+        (["a b", "b c", "a c"], set(), False),
         (["abab", "abab", "aaaaaaaaab"], {"2"}, True),
         (["aaaaab", "aaaaab", "aaaaaa"], set(), False),  # rare targets hardly move a mean
     ],
@@ -74,8 +76,24 @@ def test_people_with_one_class_keep_it(cli, caplog):
     assert "p6, p7, p8, p9" in caplog.text
     scores = {name: score for row in rows for name, score in row["subjects"].items()}
     assert len(scores) == 10 and min(scores.values()) == 1
-    said = cli("eval", "--keep-channels", "O1,O2,C3,C4,Fz").stderr
-    assert "Not scored, as re-centering would erase" in said
+    same = cli.json("eval", "--keep-channels", ",".join(recording(0, "open").ch_names))
+    assert [row["confusion"] for row in same] == [row["confusion"] for row in rows]
+    fewer = cli.json("eval", "--keep-channels", "O1,O2,C3,C4,Fz")
+    assert [row["subjects"] for row in fewer] == [row["subjects"] for row in rows]
+
+
+def test_re_centering_is_skipped_where_few_people_have_both_classes(cli):
+    prepare(
+        cli,
+        [
+            (recording(at, label), f"p{at}", label)
+            for at in range(8)
+            for label in ("open", "closed")
+            if at == 0 or (label == "open") == at % 2
+        ],
+    )
+    said = cli("train", "--model", "tangent", "--adapter", "ssi,riemannian").stderr
+    assert "Skipped: lab: 7 of 8 people" in said
 
 
 def test_a_long_calibration_file_does_not_outweigh_a_short_one(ready):

@@ -219,3 +219,16 @@ def test_tables_break_no_name_at_80_columns(cli, monkeypatch, command):
     lines = cli(command).stdout.splitlines()
     assert any("riemannian+bridge  " in line for line in lines)
     assert not any(line.split()[:1] in (["ge"], ["dge"], ["idge"]) for line in lines)
+
+
+def test_simulated_data_make_no_headline_beside_real_data():
+    real = made(test=scored(0.5 + MIXED))
+    toy = made(test=scored(PEOPLE), dataset="toy", simulated=True)
+    assert analysed(real, toy)["answer"][0].startswith("On real data: nothing is above chance")
+
+
+def test_a_choice_that_the_test_people_contradict_is_not_advised():
+    chosen = made(test=scored(PEOPLE), val=0.71, adapter="ssi")
+    better = made(test=scored(PEOPLE + 0.2 + MIXED), val=0.7, adapter="omneeg")
+    paragraph = analysed(chosen, better)["answer"][1]
+    assert "test disagrees" in paragraph and ", use " not in paragraph

@@ -8,8 +8,10 @@ import mne
 import numpy as np
 import pytest
 from lab_files import NAMES, manifest, marked, noise, own, save, stored
+from made_lab import recording
 from scipy import signal
 
+import eegadapt_cli
 from eegadapt_cli.cache.entries import Cache
 from eegadapt_cli.datasets.copies import copies
 from eegadapt_cli.datasets.overlaps import piles, search
@@ -278,3 +280,27 @@ def test_eval_on_checks_a_read_only_workspace(leaky, monkeypatch):
     monkeypatch.setattr("os.access", lambda path, mode, **options: mode != os.W_OK)
     assert "on them: q2." in leaky("eval", "--dataset", "lab", "--on", "other").stderr
     assert not list(leaky.workspace.glob("cache/traces/*"))
+
+
+@pytest.mark.parametrize(
+    ("second", "outcome"),
+    [("ba", "different labels"), ("abab", 4), ("-bab", 5), ("--ab", 4)],
+)
+def test_one_signal_with_other_events_loses_no_window_and_keeps_no_contradiction(
+    cli, second, outcome
+):
+    def with_events(labels):
+        events = [(2 * at, 2, label) for at, label in enumerate(labels) if label != "-"]
+        return recording(0, "open").set_annotations(mne.Annotations(*zip(*events, strict=True)))
+
+    def prepared():
+        raws = [with_events("ab"), with_events(second)]
+        return eegadapt_cli.prepare(
+            "lab", raws, subjects=["p", "p"], window=2, workspace=cli.workspace
+        )
+
+    if isinstance(outcome, str):
+        with pytest.raises(eegadapt_cli.EegadaptError, match=outcome):
+            prepared()
+    else:
+        assert prepared()["n_windows"] == outcome
