@@ -64,10 +64,12 @@ def predict(bench: Bench) -> Iterator[Row]:
         workspace, weights = bench.prepared(10, model), bench.weights(model)
         timed(*command(f"train --model {model} --epochs 1 --weights", workspace, weights))
         alone = _encoder_seconds(model, weights, HOUR // WINDOW)
-        seconds = {"command": timed(*command(f"predict {model} --device cpu", workspace, hour))[0]}
+        seconds = {
+            "command": timed(*command(f"predict {model} --force --device cpu", workspace, hour))[0]
+        }
         if alone < 60:  # else start-up is too small a part to tell the two apart
             began = time.perf_counter()
-            eegadapt_cli.predict(model, hour, device="cpu", workspace=workspace)
+            eegadapt_cli.predict(model, hour, force=True, device="cpu", workspace=workspace)
             seconds["Python"] = time.perf_counter() - began
         shutil.rmtree(workspace)
         for way, ours in seconds.items():

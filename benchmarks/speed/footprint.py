@@ -64,7 +64,7 @@ def memory(bench: Bench) -> Iterator[Row]:
         commands = (
             prepare_command(bench.lab(WINDOW * 80 * scale, rate=1000), workspace),
             command("train --model cbramod --weights random --seeds 3 --epochs 2", workspace),
-            command("predict cbramod", workspace, bench.recording(1200 * scale)),
+            command("predict cbramod --force", workspace, bench.recording(1200 * scale)),
         )
         for found, arguments in zip(peaks.values(), commands, strict=True):
             found.append(_peak(arguments, SMALL_BUDGET))

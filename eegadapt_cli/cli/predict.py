@@ -96,9 +96,9 @@ def _print_file(file: str, windows: list["WindowPrediction"]) -> None:
     first = windows[0]
     print_text(f"{file}: {counted(len(windows), 'window')}", "bold")
     if (expected := first["expected_accuracy"]) is not None:
-        print_text(f"Expected balanced accuracy for a new person on this cap: {expected:.1%}.")
+        print_text(f"Expected balanced accuracy on this cap: {expected:.1%}.")
     elif first["probabilities"]:
-        print_text("The accuracy for a new person on this cap is not known.", "yellow")
+        print_text("The accuracy on this cap is not known.", "yellow")
     if first["seen_in_training"]:
         print_text("The model was trained on this recording.", "yellow")
     if first["out_of_distribution"]:

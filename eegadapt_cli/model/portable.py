@@ -4,6 +4,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 import torch
@@ -168,10 +169,8 @@ class PortableModel(Model):
         force: bool = False,
     ) -> Routed:
         """Find each recording's head and matrix. Unless `checked`, a head may be at chance."""
-        recordings, unlabelled = (
-            list(windows.recordings),
-            list(calibration.recordings if calibration else ()),
-        )
+        recordings = list(windows.recordings)
+        unlabelled = list(calibration.recordings if calibration else ())
         if self.adapter.recipe.recentres:
             recordings, unlabelled = with_shared_faults(recordings, unlabelled)
         routes = [self._route(each) for each in recordings]
@@ -223,9 +222,7 @@ class PortableModel(Model):
             readout.confidence.is_far(torch.cat(own))
             for readout, own in zip(routed.readouts, means, strict=True)
         ]
-        for recording in (
-            r for r, flag in zip(routed.windows.recordings, far, strict=True) if flag
-        ):
+        for recording in compress(routed.windows.recordings, far):
             notice(
                 f"The features of {recording.name} lie far outside the training data's, so the "
                 "expected accuracy may not hold for it. Check its unit, montage and task."

@@ -52,8 +52,10 @@ def carry(data: TrainingData, model: Model, route: Route) -> CarriedHead:
     )
     fit, test = (np.flatnonzero(mask) for mask in (part[rows] < TEST, part[rows] == TEST))
     held = np.flatnonzero(data.config.shares_work | (part[rows[fit]] == VAL))
-    groups = [held[own] for own in _groups(data, rows[fit][held])]
-    if _lacks_targets(data, rows[fit][held]) or len(groups[0]) == len(fit):
+    groups = []
+    if not _lacks_targets(data, rows[fit][held]):
+        groups = [held[own] for own in _groups(data, rows[fit][held])]
+    if not groups or len(groups[0]) == len(fit):
         raise CannotCarry(
             "Too few of the training recordings have these electrodes. Record with the training "
             "cap, or train on recordings that have them."
