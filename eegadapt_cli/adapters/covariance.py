@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eegadapt_cli.cache.entries import Entry
-from eegadapt_cli.cache.rows import LazyArray
+from eegadapt_cli.cache.rows import LazyArray, blocks_at
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.windows import RecordingWindows
 
@@ -47,10 +47,8 @@ def _sampled(data: LazyArray, rows: np.ndarray) -> Iterator[np.ndarray]:
             data.read_into(window, int(row))
             yield window
         return
-    start = 0
-    for block in data.blocks():
-        yield from block[rows[(start <= rows) & (rows < start + len(block))] - start]
-        start += len(block)
+    for block in blocks_at(data, rows):
+        yield from block
 
 
 def mean_covariances(recordings: Sequence[RecordingWindows]) -> list[Covariance]:

@@ -132,6 +132,7 @@ def export(
 def _write_onnx(model: "TrainedModel", cap: Cap, description: ModelDescription, out: Path) -> float:
     from eegadapt_cli.model.onnx_file import write_onnx
 
+    # The head is fetched again, as the model has moved to the CPU since.
     readout, windows, matrix = model.keep(cap), Windows.of_caps([cap], model.sfreq), None
     personal = model.adapter.is_personal(readout.reads(windows.recordings[0]).cap)
     if not personal:

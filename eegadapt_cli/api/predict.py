@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from eegadapt_cli.adapters.registry import Recipe
 from eegadapt_cli.atomic import new_file
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.evaluation.task import Regression, Task
+from eegadapt_cli.model.card import Verdict
 from eegadapt_cli.model.config import ModelConfig
 from eegadapt_cli.model.inputs import Reader, as_list
 from eegadapt_cli.model.model_file import SUFFIX, ModelFile
@@ -22,17 +23,14 @@ from eegadapt_cli.study.lookup import find_run
 from eegadapt_cli.windows import Windows
 
 if TYPE_CHECKING:
-    from eegadapt_cli.model.trained import TrainedModel, Verdict
+    from eegadapt_cli.model.trained import TrainedModel
 
 
-class WindowPrediction(TypedDict):
+class WindowPrediction(Verdict):
     file: str
     onset: float  # seconds
     label: str | float  # the likeliest class, or the predicted number
     probabilities: dict[str, float]  # by class
-    expected_accuracy: float | None
-    seen_in_training: bool | None
-    out_of_distribution: bool | None
 
 
 def predict(
@@ -141,7 +139,7 @@ def _find(name: str, workspace: Location) -> _Found:
 
 
 def _rows(
-    windows: Windows, task: Task, values: np.ndarray, verdicts: list["Verdict"]
+    windows: Windows, task: Task, values: np.ndarray, verdicts: list[Verdict]
 ) -> Iterator[WindowPrediction]:
     places = (
         (each.name, onset, verdict)

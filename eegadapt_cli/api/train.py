@@ -8,7 +8,6 @@ from eegadapt_cli.analysis.run_rows import RunRow, run_row
 from eegadapt_cli.datasets.record import Dataset
 from eegadapt_cli.datasets.registry import DATASETS
 from eegadapt_cli.errors import UsageError
-from eegadapt_cli.evaluation.class_shares import is_uneven
 from eegadapt_cli.model.calibration import tell_recentring_erases, tell_skewed
 from eegadapt_cli.names import expand, resolve
 from eegadapt_cli.store.datasets import load_dataset, prepared
@@ -138,7 +137,7 @@ def _check(planned: list[Run], datasets: dict[str, Dataset]) -> None:
                 sorted(datasets[name].skewed_subjects),
                 "They are tested with the group's mean.",
             )
-        elif not datasets[name].paper and is_uneven(datasets[name].recordings):
+        elif not datasets[name].paper:
             raise UsageError(
                 f"The class shares of {name} differ between people or recordings, which distorts "
                 f"re-centering. Run its `eegadapt prepare {name}` command again to make up for it."

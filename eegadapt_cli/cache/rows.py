@@ -41,6 +41,15 @@ class Computed:
 LazyArray = Entry | Computed
 
 
+def blocks_at(array: LazyArray, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield these sorted rows of an array, from each block that has some."""
+    start = 0
+    for block in array.blocks():
+        if len(inside := rows[(start <= rows) & (rows < start + len(block))]):
+            yield block[inside - start]
+        start += len(block)
+
+
 class Rows:
     """Arrays joined along their first axis. Cache entries past the budget are read from disk.
 

@@ -66,6 +66,14 @@ class ModelCard(Frozen):
             notice("This model was trained on simulated data.")
 
 
+class Verdict(TypedDict):
+    """What goes with each prediction of a recording. None is unknown."""
+
+    expected_accuracy: float | None  # balanced, on held-out people seen through its cap
+    seen_in_training: bool | None
+    out_of_distribution: bool | None
+
+
 class LicenceTerms(TypedDict):
     licence: str | None
     sharing: str | None

@@ -23,6 +23,7 @@ from eegadapt_cli.model.card import ModelCard
 from eegadapt_cli.model.carried import ONTO, CannotCarry, CarriedHead
 from eegadapt_cli.model.confidence import Confidence
 from eegadapt_cli.model.config import ModelConfig
+from eegadapt_cli.model.familiar import Familiar
 from eegadapt_cli.model.model import Model
 from eegadapt_cli.model.network import pooled, strip_prefix
 from eegadapt_cli.model.routing import Route, find_route, moved, on_route, with_shared_faults
@@ -88,12 +89,14 @@ class PortableModel(Model):
         tuning: Tuning,
         card: ModelCard,
         carry: Carry | None = None,
+        familiar: Familiar | None = None,
     ) -> None:
         super().__init__(config, adapter, pretrained, trained, tuning)
         assert config.task is not None
         self.task: Task = config.task
-        self.card, self.carry = card, carry
+        self.card, self.carry, self.familiar = card, carry, familiar
         self.carried: dict[str, CarriedHead] = {}
+        self._as_tested = self._fingerprint()
 
     def carried_head(self, route: Route) -> CarriedHead:
         """Return the head that is fitted for a route, or raise `CannotCarry`."""
@@ -169,6 +172,7 @@ class PortableModel(Model):
         force: bool = False,
     ) -> Routed:
         """Find each recording's head and matrix. Unless `checked`, a head may be at chance."""
+        self._forget_if_changed()
         recordings = list(windows.recordings)
         unlabelled = list(calibration.recordings if calibration else ())
         if self.adapter.recipe.recentres:
@@ -195,6 +199,17 @@ class PortableModel(Model):
         read, every, readouts = zip(*(found[at] for at in range(len(routes))), strict=True)
         return Routed(windows.with_recordings(read), list(every), list(readouts))
 
+    def _forget_if_changed(self) -> None:
+        """Drop all that was measured, if the weights have been trained on since."""
+        if not torch.equal(self._fingerprint(), self._as_tested):
+            self.card, self.carry, self.carried = self.card.unmeasured(), None, {}
+            self.__dict__.pop("example_features", None)
+
+    def _fingerprint(self) -> Tensor:
+        """Return a sample of every tensor, which any further training changes."""
+        flat = (value.flatten() for value in self.weights().values())
+        return torch.cat([each[:: len(each) // 256 + 1].float() for each in flat]).cpu()
+
     def _route(self, recording: RecordingWindows) -> Route:
         with error_context(recording.name):
             route = find_route(recording.cap, self.config.caps, self.adapter)
@@ -211,12 +226,12 @@ class PortableModel(Model):
 
         Also tell for each recording whether its features lie far outside the training data's.
         """
-        heads = {each.route.key: self._exact(each) for each in dict.fromkeys(routed.readouts)}
+        heads = {each: self._exact(each) for each in dict.fromkeys(routed.readouts)}
         outputs = []
         means: list[list[Tensor]] = [[] for _ in routed.readouts]
         for index, batch in self.features(routed.windows, routed.matrices):
             readout = routed.readouts[index]
-            outputs.append(readout.confidence(heads[readout.route.key](batch)).cpu())
+            outputs.append(readout.confidence(heads[readout](batch)).cpu())
             means[index].append(pooled(self.config.model, batch))
         far = [
             readout.confidence.is_far(torch.cat(own))

@@ -2,28 +2,21 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any
 
 import mne
 import numpy as np
-import torch
-from torch import Tensor
 
-from eegadapt_cli.adapters.fitted import FittedAdapter
-from eegadapt_cli.backbones.checkpoints import State
-from eegadapt_cli.backbones.description import Tuning
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.evaluation.predictions import prediction_table
 from eegadapt_cli.evaluation.task import Classification
 from eegadapt_cli.hardware import device_named
-from eegadapt_cli.model.card import ModelCard
+from eegadapt_cli.model.card import Verdict
 from eegadapt_cli.model.carried import CannotCarry
-from eegadapt_cli.model.config import ModelConfig
-from eegadapt_cli.model.familiar import Familiar
 from eegadapt_cli.model.inputs import Reader, as_list
 from eegadapt_cli.model.model_file import ModelFile, check_file_name, write_model_file
 from eegadapt_cli.model.network import strip_prefix
-from eegadapt_cli.model.portable import Carry, PortableModel, Readout, Routed
+from eegadapt_cli.model.portable import PortableModel, Readout, Routed
 from eegadapt_cli.model.routing import electrodes_read, find_route
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.progress import notice, track
@@ -31,14 +24,6 @@ from eegadapt_cli.windows import Windows
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-class Verdict(TypedDict):
-    """What goes with each prediction of a recording. None is unknown."""
-
-    expected_accuracy: float | None  # balanced, on held-out people seen through its cap
-    seen_in_training: bool | None
-    out_of_distribution: bool | None
 
 
 class TrainedModel(PortableModel):
@@ -55,21 +40,6 @@ class TrainedModel(PortableModel):
     sfreq : float
         The rate in Hz that calling the module takes.
     """
-
-    def __init__(
-        self,
-        config: ModelConfig,
-        adapter: FittedAdapter,
-        pretrained: State | None,
-        trained: State,
-        tuning: Tuning,
-        card: ModelCard,
-        carry: Carry | None = None,
-        familiar: Familiar | None = None,
-    ) -> None:
-        super().__init__(config, adapter, pretrained, trained, tuning, card, carry)
-        self.familiar = familiar
-        self._as_tested = self._fingerprint()
 
     @classmethod
     def from_file(cls, file: ModelFile) -> "TrainedModel":
@@ -238,12 +208,6 @@ class TrainedModel(PortableModel):
         self.adapter.store(readout.reads(recording).cap)
         return readout
 
-    def routed(
-        self, windows: Windows, calibration: Windows | None = None, **options: bool
-    ) -> Routed:
-        self._forget_if_changed()
-        return super().routed(windows, calibration, **options)
-
     def _fit_spares(self, spares: bool) -> None:
         """Fit what a file needs for its training caps, and with `spares` to lose an electrode."""
         if self.carry is None:
@@ -264,17 +228,6 @@ class TrainedModel(PortableModel):
                 advance(1)
         if problem:
             notice(f"The file will refuse some recordings, as it lacks their heads. {problem}")
-
-    def _forget_if_changed(self) -> None:
-        """Drop all that was measured, if the weights have been trained on since."""
-        if not torch.equal(self._fingerprint(), self._as_tested):
-            self.card, self.carry, self.carried = self.card.unmeasured(), None, {}
-            self.__dict__.pop("example_features", None)
-
-    def _fingerprint(self) -> Tensor:
-        """Return a sample of every tensor, which any further training changes."""
-        flat = (value.flatten() for value in self.weights().values())
-        return torch.cat([each[:: len(each) // 256 + 1].float() for each in flat]).cpu()
 
     def _aligned(
         self, X: Any, calibration: Any, described: dict[str, Any]

@@ -13,7 +13,7 @@ from eegadapt_cli.model.network import pooled
 from eegadapt_cli.training.data import TrainingData
 from eegadapt_cli.training.group_ridge import LinearFit, group_ridge
 from eegadapt_cli.training.regimes import REGIMES
-from eegadapt_cli.training.solvers import logistic_regression
+from eegadapt_cli.training.solvers import logistic_regression, ridge_targets
 
 FOLDS = 5  # of the logistic regression, which has no shortcut for leaving people out
 
@@ -40,13 +40,7 @@ def _ridge(
     pool = partial(pooled, data.config.model)
     views = [features.flatten(1), pool(features)] if features.ndim > 2 else [features]
     scale = torch.cat([_scale(view) for view in views])
-    encoded = torch.as_tensor(data.targets[rows])
-    if isinstance(data.task, Regression):
-        targets = encoded[:, None]
-    else:
-        targets = F.one_hot(encoded, data.task.n_outputs)
-    importance = torch.as_tensor(data.weights[rows])
-    fit = group_ridge(torch.cat(views, 1).mul_(scale), targets.double(), importance, groups)
+    fit = group_ridge(torch.cat(views, 1).mul_(scale), *ridge_targets(data, rows), groups)
     weight, *of_means = (fit.weight * scale).split([view.shape[1] for view in views], 1)
     if of_means:  # pooling is linear, so its transpose spreads these weights over the tokens
         tokens = weight.new_zeros(len(weight), *features.shape[1:])

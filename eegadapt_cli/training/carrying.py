@@ -1,7 +1,6 @@
 """Carrying a model to another cap: its training windows pass through it, and a head is fitted."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +11,7 @@ from torch import Tensor
 from eegadapt_cli.adapters.group_covariance import learn
 from eegadapt_cli.adapters.sites import matches
 from eegadapt_cli.adapters.transport import Transport, restoring_power
-from eegadapt_cli.cache.rows import Computed, memory_budget
+from eegadapt_cli.cache.rows import Computed, blocks_at, memory_budget
 from eegadapt_cli.evaluation.accuracy import Accuracy
 from eegadapt_cli.evaluation.predictions import confusions, prediction_table
 from eegadapt_cli.evaluation.splitters import subject_classes
@@ -117,15 +116,8 @@ def _taken(windows: Windows, rows: np.ndarray) -> Windows:
     def take(index: int) -> RecordingWindows:
         recording = windows.recordings[index]
         own = rows[owner[rows] == index] - np.searchsorted(owner, index)
-
-        def blocks() -> Iterator[np.ndarray]:
-            start = 0
-            for block in recording.data.blocks():
-                if len(inside := own[(start <= own) & (own < start + len(block))]):
-                    yield block[inside - start]
-                start += len(block)
-
-        data = Computed((len(own), *recording.data.shape[1:]), blocks)
+        shape = (len(own), *recording.data.shape[1:])
+        data = Computed(shape, partial(blocks_at, recording.data, own))
         return replace(recording, data=data, onsets=[recording.onsets[at] for at in own])
 
     return windows.with_recordings(map(take, np.unique(owner[rows])))

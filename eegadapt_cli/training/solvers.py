@@ -24,20 +24,25 @@ def ridge(features: Rows, data: TrainingData) -> tuple[Tensor, Tensor]:
     Class scores become logits by the softmax temperature that validates best.
     """
     task, (train, val, _) = data.task, data.split
-    encoded, truth = torch.as_tensor(data.targets[train]), torch.as_tensor(data.targets[val])
-    classify = isinstance(task, Classification)
-    targets = F.one_hot(encoded, task.n_outputs) if classify else encoded[:, None]
-    importance = torch.as_tensor(data.weights[train])
-    weights, biases = ridge_path(features, train, targets.double(), importance)
+    truth = torch.as_tensor(data.targets[val])
+    weights, biases = ridge_path(features, train, *ridge_targets(data, train))
     outputs = torch.cat([block @ weights for _, block in _blocks(features, val)], 1) + biases
     scores = task.score(outputs, truth)
     best = int(torch.nonzero(scores >= scores.max() - 1e-12)[-1])  # of equals, the smoothest
     factor = 1.0
-    if classify:
+    if isinstance(task, Classification):
         sharpness = torch.logspace(0, 4, 81, dtype=torch.float64)
         losses = torch.stack([F.cross_entropy(outputs[best] * each, truth) for each in sharpness])
         factor = float(sharpness[losses.argmin()])
     return weights[best].T * factor, biases[best, 0] * factor
+
+
+def ridge_targets(data: TrainingData, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+    """Return these rows' numbers or one-hot classes (rows, outputs), and their weights."""
+    task, encoded = data.task, torch.as_tensor(data.targets[rows])
+    classify = isinstance(task, Classification)
+    targets = F.one_hot(encoded, task.n_outputs) if classify else encoded[:, None]
+    return targets.double(), torch.as_tensor(data.weights[rows])
 
 
 def ridge_path(
