@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Literal
 
 from eegadapt_cli.errors import UsageError
@@ -65,6 +66,7 @@ class Backbone:
     blocks: int = 0  # how many its encoder has, if it can be cut between them: see `InBlocks`
     block_bytes: float | None = None  # between two blocks, if not as many as `feature_bytes`
     old_names: bool = False  # it tells T3 from T7, and so on for T1 to T6
+    tangent: bool = False  # its scaling gives the features, so that NumPy can train and run it
 
     def pieces(self, n_times: int) -> Pieces:
         """Return how a window of this many samples reaches the encoder."""
@@ -86,6 +88,16 @@ class Backbone:
     def stacks(self) -> bool:
         """Whether it is a stack of linear members, which is no torch module."""
         return self.regime == "stack"
+
+    @property
+    def is_network(self) -> bool:
+        """Whether it is a torch module. A stack is none, and neither is the tangent space."""
+        return not self.stacks and not self.tangent
+
+    @property
+    def feature_axis(self) -> int:
+        """The axis of one window's features that a mean over the tokens keeps."""
+        return getattr(import_module(self.module), "FEATURE_AXIS", -1) if self.is_network else -1
 
     @property
     def top_blocks(self) -> int:

@@ -22,7 +22,7 @@ def build_head(model: str, head: str, feature_shape: Sequence[int], n_classes: i
         return code.Head(tuple(feature_shape), n_classes)
     if head in ("own", "linear"):
         return nn.Sequential(nn.Flatten(), nn.Linear(math.prod(feature_shape), n_classes))
-    axis = getattr(code, "FEATURE_AXIS", -1)
+    axis = MODELS[model].feature_axis
     if head == "pooled":
         return PooledHead(tuple(feature_shape), n_classes, axis)
     return nn.Sequential(

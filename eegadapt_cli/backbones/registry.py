@@ -247,6 +247,7 @@ _BUILT_IN = {
         checkpoint=None,
         min_times=2,
         regime="logistic",
+        tangent=True,
         weight_bytes=0,
         gflop=1e-5,
         feature_bytes=10,

@@ -102,6 +102,19 @@ def mapped(function: Callable[[np.ndarray], np.ndarray], table: Table) -> Table:
     return stacked((function(table[at]) for at in parts(table)), len(table))
 
 
+def taken(table: Table, rows: np.ndarray, dtype: DTypeLike | None = None) -> Table:
+    """Return a copy of these rows."""
+    blocks = (table[rows[at]].astype(dtype or table.dtype) for at in parts(table, len(rows)))
+    return stacked(blocks, len(rows))
+
+
+def moments(table: Table) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean and the variance over the rows."""
+    mean = reduce(np.add, (table[at].sum(0) for at in parts(table))) / len(table)
+    squares = reduce(np.add, (np.square(table[at] - mean).sum(0) for at in parts(table)))
+    return mean, squares / len(table)
+
+
 def weighted_sums(weights: np.ndarray, table: Table) -> np.ndarray:
     """Return `weights @ table`."""
     return reduce(np.add, (weights[..., at] @ table[at] for at in parts(table)))

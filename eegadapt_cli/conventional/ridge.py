@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 
+from eegadapt_cli.cache.spool import Table, parts, weighted_sums
 from eegadapt_cli.conventional.calibration import platt_scaling
 
 PENALTIES = np.logspace(-3, 3, 13)  # times the mean eigenvalue
+LARGE_GRAM = 1000  # rows, from which a decomposition's memory counts
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ class RidgePath:
 
 
 def group_ridge(
-    features: np.ndarray, targets: np.ndarray, importance: np.ndarray, groups: Sequence[np.ndarray]
+    features: Table, targets: np.ndarray, importance: np.ndarray, groups: Sequence[np.ndarray]
 ) -> LinearFit:
     """Fit with the penalty whose held-out squared error is least. See `exact_path`."""
     path, held = (
@@ -59,7 +63,7 @@ def group_ridge(
 
 
 def exact_path(
-    features: np.ndarray,
+    features: Table,
     targets: np.ndarray,
     importance: np.ndarray,
     groups: Sequence[np.ndarray],
@@ -72,7 +76,7 @@ def exact_path(
 
     Parameters
     ----------
-    features : ndarray of shape (rows, features)
+    features : ndarray or Spool of shape (rows, features)
         In float32. They are overwritten.
     targets : ndarray of shape (rows, outputs)
     importance : ndarray of shape (rows,)
@@ -83,22 +87,23 @@ def exact_path(
         As multiples of the mean eigenvalue.
     """
     share, root = importance / importance.sum(), np.sqrt(importance)[:, None]
-    mean, centre = share.astype(np.float32) @ features, share @ targets
-    features -= mean
-    features *= root.astype(np.float32)
+    mean, centre = weighted_sums(share.astype(np.float32), features), share @ targets
+    for at in parts(features):
+        features[at] = (features[at] - mean) * root[at].astype(np.float32)
     x, y = features, (targets - centre) * root
     values, basis = _left_singular(x)
     penalised = values + penalties[:, None] * max(values.sum(), 1e-30) / min(x.shape)
     kept = values / penalised  # (penalties, components)
     projected = basis.T @ y
     residuals = y - basis @ (kept[..., None] * projected)
-    hat = np.c_[np.sqrt(share), basis]  # H = hat diag(shrunk) hatᵀ
+    hats = (np.c_[np.sqrt(share[rows]), basis[rows]] for rows in groups)  # H = hat diag(k) hatᵀ
     shrunk = np.c_[np.ones(len(kept)), kept]
-    errors = [_left_out(hat[rows], shrunk, residuals[:, rows]) for rows in groups]
+    errors = [
+        _left_out(hat, shrunk, residuals[:, rows]) for hat, rows in zip(hats, groups, strict=True)
+    ]
     held = np.concatenate(groups)
     dual = (basis @ (projected / penalised[..., None])).mT.reshape(-1, len(x))
-    weight = np.hstack([dual @ x[:, at : at + 4096] for at in range(0, x.shape[1], 4096)])
-    weight = weight.reshape(len(penalties), -1, x.shape[1])
+    weight = weighted_sums(dual, x).reshape(len(penalties), -1, x.shape[1])
     held_out = targets[held] - np.concatenate(errors, 1) / root[held]
     return RidgePath(weight, centre - weight @ mean, held_out)
 
@@ -114,10 +119,41 @@ def _left_out(own: np.ndarray, shrunk: np.ndarray, residuals: np.ndarray) -> np.
     return residuals + own @ np.stack(solved)
 
 
-def _left_singular(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _left_singular(x: Table) -> tuple[np.ndarray, np.ndarray]:
     """Return the squared singular values that are not rounding, and their left vectors."""
     wide = x.shape[1] > len(x)
-    values, vectors = np.linalg.eigh((x @ x.T if wide else x.T @ x).astype(float))
-    real = values > 1e-6 * max(values[-1], 1e-30)
-    values, vectors = values[real], vectors[:, real]
-    return values, vectors if wide else x @ vectors / np.sqrt(values)
+    values, vectors = _decomposed(_of_rows(x) if wide else _of_columns(x))
+    rounding = np.count_nonzero(values <= 1e-6 * max(values[-1], 1e-30))
+    values, vectors = values[rounding:], vectors[:, rounding:]
+    if wide:
+        return values, vectors
+    basis = np.empty((len(x), len(values)))
+    for at in parts(x):
+        basis[at] = x[at] @ vectors / np.sqrt(values)
+    return values, basis
+
+
+def _of_rows(x: Table) -> np.ndarray:
+    """Return the lower triangle of XXᵀ."""
+    gram, blocks = np.zeros((len(x), len(x)), order="F"), parts(x)
+    for index, at in enumerate(blocks):
+        block = x[at]
+        gram[at, at] = block @ block.T
+        for earlier in blocks[:index]:
+            gram[at, earlier] = block @ x[earlier].T
+    return gram
+
+
+def _of_columns(x: Table) -> np.ndarray:
+    """Return XᵀX."""
+    blocks = (x[at] for at in parts(x))
+    return reduce(iadd, (block.T @ block for block in blocks)).astype(float, order="F")
+
+
+def _decomposed(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the eigenvalues and vectors of a lower triangle, which may be overwritten."""
+    if len(gram) < LARGE_GRAM:
+        return np.linalg.eigh(gram)
+    from scipy.linalg import eigh  # it holds two such matrices, where NumPy's holds five
+
+    return eigh(gram, overwrite_a=True, check_finite=False, driver="evr")

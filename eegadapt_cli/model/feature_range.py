@@ -4,16 +4,19 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from eegadapt_cli.cache.spool import Table, moments, parts
+
 USUAL = 0.99  # the share of training windows that count as inside the range
 FAR = 1.1  # times the distance that holds them
 
 
-def feature_range(vectors: np.ndarray) -> dict[str, np.ndarray]:
+def feature_range(vectors: Table) -> dict[str, np.ndarray]:
     """Return the `centre` and `scale` in which `USUAL` of these rows are at most 1 away."""
-    centre, variance = vectors.mean(0), vectors.var(0)
+    centre, variance = moments(vectors)
     # Without the floor, a feature that hardly varies in training would decide alone.
     spread = np.sqrt(variance + variance.mean() + 1e-30)
-    reach = np.quantile(_distances(vectors, centre, spread), USUAL)
+    distances = [_distances(vectors[at], centre, spread) for at in parts(vectors)]
+    reach = np.quantile(np.concatenate(distances), USUAL)
     return {"centre": centre, "scale": spread * np.float32(max(reach, 1e-3))}
 
 

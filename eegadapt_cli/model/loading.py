@@ -16,7 +16,7 @@ def model_from_file(file: ModelFile) -> TrainedModel:
     model: TrainedModel
     if MODELS[file.config.model].stacks:
         model = StackedModel(file.config, file.adapter, file.arrays, file.card)
-    elif file.config.model == "tangent":
+    elif MODELS[file.config.model].tangent:
         model = TangentModel(file.config, file.adapter, file.arrays, file.card)
     else:
         from eegadapt_cli.model.neural import NeuralModel, tensors

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from functools import partial
-from importlib import import_module
 from typing import Self
 
 import numpy as np
@@ -267,5 +266,4 @@ def new_head(config: ModelConfig, feature_shape: tuple[int, ...]) -> nn.Module:
 
 def pooled(model: str, features: Tensor) -> Tensor:
     """Return (batch, features): the mean over each window's tokens."""
-    axis = getattr(import_module(MODELS[model].module), "FEATURE_AXIS", -1)
-    return MeanOverTokens(axis)(features)
+    return MeanOverTokens(MODELS[model].feature_axis)(features)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.backbones.checkpoints import State
 from eegadapt_cli.backbones.description import Tuning
+from eegadapt_cli.cache.spool import Table, stacked
 from eegadapt_cli.hardware import device_named, exact_device
 from eegadapt_cli.model.card import ModelCard
 from eegadapt_cli.model.confidence import Confidence
@@ -80,6 +81,10 @@ class NeuralModel(Model, TrainedModel):
     def encoded(self, windows: Windows, matrices: list[np.ndarray]) -> Iterator[tuple[int, Tensor]]:
         """Yield the `features` behind these `spatial` matrices."""
         return self.features(windows, [torch.as_tensor(each).to(self.anchor) for each in matrices])
+
+    def feature_table(self, windows: Windows, matrices: list[np.ndarray]) -> Table:
+        batches = self.encoded(windows, matrices)
+        return stacked((batch.cpu().numpy() for _, batch in batches), len(windows))
 
     def embedded(self, routed: Routed, pool: str) -> np.ndarray:
         batches = self.encoded(routed.windows, routed.matrices)

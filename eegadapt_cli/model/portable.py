@@ -14,6 +14,7 @@ import numpy as np
 from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.adapters.referencing import can_average
 from eegadapt_cli.adapters.sites import by_name, matches
+from eegadapt_cli.cache.spool import Table
 from eegadapt_cli.errors import EegadaptError, UsageError, error_context, listed
 from eegadapt_cli.evaluation.accuracy import Accuracy
 from eegadapt_cli.evaluation.task import Task
@@ -112,6 +113,10 @@ class PortableModel(ABC):
     @abstractmethod
     def width(self) -> int:
         """How many numbers of each window are held while a head is fitted."""
+
+    def feature_table(self, windows: Windows, matrices: list[np.ndarray]) -> Table:
+        """Return what a linear head reads behind these `spatial` matrices. A stack has no such."""
+        raise NotImplementedError
 
     def is_changed(self) -> bool:
         """Tell whether the weights have been trained on since they were tested."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from eegadapt_cli.adapters.fitted import FittedAdapter
 from eegadapt_cli.backbones.registry import POOLS
+from eegadapt_cli.cache.spool import Table, stacked
 from eegadapt_cli.conventional.tangent_space import SHRINKAGES, covariances, vectors
 from eegadapt_cli.model.card import ModelCard
 from eegadapt_cli.model.config import ModelConfig
@@ -64,6 +65,9 @@ class TangentModel(TrainedModel):
     def features(self, windows: Windows, matrices: list[np.ndarray]) -> np.ndarray:
         """Return (windows, features)."""
         return np.concatenate([batch for _, batch in self.encoded(windows, matrices)])
+
+    def feature_table(self, windows: Windows, matrices: list[np.ndarray]) -> Table:
+        return stacked((batch for _, batch in self.encoded(windows, matrices)), len(windows))
 
     def embedded(self, routed: Routed, pool: str) -> np.ndarray:
         resolve("pool", pool, POOLS)  # a window has one token

@@ -13,6 +13,7 @@ from eegadapt_cli.grouping import grouped
 from eegadapt_cli.identity import digest
 from eegadapt_cli.model.carried import CannotCarry
 from eegadapt_cli.model.routing import without
+from eegadapt_cli.model.tangent import TangentModel
 from eegadapt_cli.model.trained import TrainedModel
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.montage.resolve import pick
@@ -135,7 +136,7 @@ def _values(
         routed = model.routed(windows, calibration, checked=False)
     except CannotCarry as error:
         raise _Unscorable(str(error)) from error
-    if not states or model.config.model == "tangent":  # whose seeds are all the same
+    if not states or isinstance(model, TangentModel):  # whose seeds are all the same
         return np.stack([model.outputs(routed)[0]] * max(len(states), 1))
     from eegadapt_cli.model.neural import NeuralModel
 

@@ -20,6 +20,7 @@ from eegadapt_cli.model.portable import PortableModel
 from eegadapt_cli.model.routing import Route, moved, on_route
 from eegadapt_cli.model.stacked import StackedModel
 from eegadapt_cli.progress import muted
+from eegadapt_cli.training.carried_fit import fit_head
 from eegadapt_cli.training.data import TrainingData
 from eegadapt_cli.training.stacking import Stacker
 from eegadapt_cli.windows import RecordingWindows, Windows
@@ -66,10 +67,9 @@ def carry(
         stacker = Stacker(model.config, windows, model.summaries(windows, matrices))
         head = stacker.fit(data.task, data.weights[rows[fit]], fit, groups, test)
     else:
-        from eegadapt_cli.training.carried_fit import fit_head
-
+        features = model.feature_table(windows, matrices)
         at_most = measured.value if measured else 1.0
-        head = fit_head(data, rows, model, windows, matrices, fit, groups, test, at_most)
+        head = fit_head(data, rows, features, fit, groups, test, at_most)
     by_time = not data.holds_out_people(evaluation)
     # Blocks of the one training session would flatter what is said of other sessions.
     test_alone = by_time and evaluation == "cross-session" and len(test) > 0

@@ -144,7 +144,7 @@ class TrainingConfig(Hyperparameters):
     @property
     def trains_in_torch(self) -> bool:
         """Whether the trainer runs it. A stack needs torch only if it has an encoder."""
-        return not self.stacks and self.model != "tangent"
+        return MODELS[self.model].is_network
 
     @property
     def refits(self) -> bool:

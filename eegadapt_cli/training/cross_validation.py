@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from eegadapt_cli.cache.spool import taken
 from eegadapt_cli.conventional.stack import VARIANTS, Variant
 from eegadapt_cli.evaluation.task import Classification
 from eegadapt_cli.model.portable import PortableModel
 from eegadapt_cli.model.stacked import StackedModel
 from eegadapt_cli.model.tangent import TangentModel
+from eegadapt_cli.training.carried_fit import ridge_head
 from eegadapt_cli.training.data import TrainingData
 from eegadapt_cli.training.logistic_head import logistic_head
 from eegadapt_cli.training.stacking import Stacker, summarised
@@ -28,15 +30,11 @@ def held_out(
         return head.rows, head.held_out
     assert isinstance(model, TangentModel)
     matrices = [data.adaptation.fixed_matrix(at) for at in range(len(data.windows.recordings))]
-    features = model.features(data.windows, matrices)[rows]
+    features = taken(model.feature_table(data.windows, matrices), rows)
     if isinstance(data.task, Classification):
         fit = logistic_head(data, rows, features, places)
     else:
-        import torch
-
-        from eegadapt_cli.training.carried_fit import ridge_head
-
-        fit = ridge_head(data, rows, torch.from_numpy(features), places)
+        fit = ridge_head(data, rows, features, places)
     if fit is None:
         return None
     return np.concatenate(groups), dict.fromkeys(VARIANTS, data.task.decode(fit.held_out))

@@ -16,6 +16,8 @@ workspace, recording, file = sys.argv[1:]
 eegadapt_cli.export("tangent", file, spares=False, workspace=workspace)
 for model in ("tangent", file):
     assert len(eegadapt_cli.predict(model, recording, workspace=workspace)) == 6
+lacking = eegadapt_cli.predict("tangent", recording, channels="O1,O2,Pz,Cz", workspace=workspace)
+assert len(lacking) == 6
 assert "torch" not in sys.modules
 """
 
