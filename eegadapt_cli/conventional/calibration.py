@@ -48,6 +48,16 @@ def platt_scaling(
     return float(best[0] / spread), best[1:] - best[0] / spread * level
 
 
+def temperature_scaling(
+    outputs: np.ndarray, classes: np.ndarray, weights: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Return the `sharpness` that calibrates held-out logits (Guo et al., 2017), if finite."""
+    if not np.isfinite(outputs).all():
+        return {}
+    sharpness, _ = platt_scaling(outputs, classes, weights, shift=False)
+    return {"sharpness": np.array(sharpness, np.float32)}
+
+
 def discriminant(
     estimates: np.ndarray, classes: np.ndarray, shares: np.ndarray, codes: np.ndarray, count: float
 ) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What a model predicts: its outputs, its loss, and the score by which it is chosen.
 
-The loss and the score take tensors, yet importing this module does not import torch.
+The loss takes tensors, yet importing this module does not import torch.
 """
 
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from eegadapt_cli.errors import UsageError
+from eegadapt_cli.evaluation.metrics import mean_recall
 from eegadapt_cli.identity import Frozen
 
 if TYPE_CHECKING:
@@ -41,12 +42,10 @@ class Classification(Frozen):
         """Return each window's loss, for outputs (..., windows, classes)."""
         return -outputs.log_softmax(-1).gather(-1, encoded[..., None])[..., 0]
 
-    def score(self, outputs: "Tensor", encoded: "Tensor") -> "Tensor":
-        """Return the mean recall over the classes present."""
-        import torch
-
-        right = (outputs.argmax(-1) == encoded).double()
-        return torch.stack([right[..., encoded == k].mean(-1) for k in encoded.unique()]).mean(0)
+    def score(self, outputs: np.ndarray, encoded: np.ndarray) -> np.ndarray:
+        """Return the mean recall over the classes present, for outputs (..., windows, classes)."""
+        members = np.eye(self.n_outputs)[encoded]
+        return mean_recall((outputs.argmax(-1) == encoded) @ members, members.sum(0))
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
         """Return probabilities."""
@@ -78,9 +77,9 @@ class Regression(Frozen):
         """Return each window's loss, for outputs (..., windows, 1)."""
         return (outputs[..., 0] - encoded).square()
 
-    def score(self, outputs: "Tensor", encoded: "Tensor") -> "Tensor":
+    def score(self, outputs: np.ndarray, encoded: np.ndarray) -> np.ndarray:
         """Return 1 - MSE / the training variance, which unlike R² exists for one held-out value."""
-        return 1 - self.losses(outputs, encoded).double().mean(-1)
+        return 1 - np.square(outputs[..., 0] - encoded).mean(-1, dtype=float)
 
     def decode(self, outputs: np.ndarray) -> np.ndarray:
         """Return numbers in the targets' unit."""

@@ -1,11 +1,8 @@
 """How far a head's outputs can be trusted: their calibration, and the features it has met."""
 
-import numpy as np
-import torch
 from torch import Tensor, nn
 
 from eegadapt_cli.backbones.checkpoints import State
-from eegadapt_cli.conventional.calibration import platt_scaling
 from eegadapt_cli.model.feature_range import is_far
 
 
@@ -29,11 +26,3 @@ class Confidence(nn.Module):
         """Tell whether most of a recording's `pooled` features lie outside the range."""
         known = {name: value.cpu().numpy() for name, value in self.named_buffers()}
         return is_far(pooled.cpu().numpy(), known)
-
-
-def temperature_scaling(outputs: Tensor, classes: np.ndarray, weights: np.ndarray) -> State:
-    """Return the `sharpness` that calibrates held-out logits (Guo et al., 2017)."""
-    if not outputs.isfinite().all():
-        return {}
-    sharpness, _ = platt_scaling(outputs.cpu().numpy(), classes, weights, shift=False)
-    return {"sharpness": torch.tensor(sharpness)}

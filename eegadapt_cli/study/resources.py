@@ -80,7 +80,7 @@ class Resources(Frozen):
         return read_options(self.sbatch) | given
 
 
-def side_by_side(n_jobs: int, memory: float) -> int:
+def jobs_at_once(n_jobs: int, memory: float) -> int:
     """Return how many jobs of this size the CPU can run at once."""
     return max(1, min(n_jobs, cores(), int(0.8 * allowance.memory() // memory)))
 
@@ -95,7 +95,7 @@ def threads_per_job(resources: Resources, n_jobs: int, memory: float) -> int:
         return resources.threads
     if resources.gpus:
         return CLUSTER_GPU_THREADS
-    share = min(cores() // side_by_side(n_jobs, memory), allowance.threads())
+    share = min(cores() // jobs_at_once(n_jobs, memory), allowance.threads())
     return min(share, MAX_CLUSTER_THREADS) if resources.executor == "slurm" else share
 
 
@@ -118,9 +118,9 @@ def local_slots(
     if scout is not None and names != ["cpu"]:
         devices = _devices(names, scout if count > 1 else None)
     if devices == ["cpu"]:
-        room = min(side_by_side(n_jobs, memory), max(1, cores() // threads))
+        room = min(jobs_at_once(n_jobs, memory), max(1, cores() // threads))
     else:
-        room = min(len(devices), side_by_side(n_jobs, memory))
+        room = min(len(devices), jobs_at_once(n_jobs, memory))
         share = max(1, cores() // max(len(devices), resources.workers or 0))
         threads = resources.threads or min(share, allowance.threads(), MAX_GPU_THREADS)
     count = count if resources.workers else min(count, room)

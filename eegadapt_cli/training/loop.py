@@ -157,7 +157,7 @@ class Loop:
         device, val = self.learner.device, self.data.split.val
         rows, outputs = torch.as_tensor(val, device=device), self.learner.outputs(val)
         losses = self._losses(outputs.to(device), rows.expand(len(outputs), -1))
-        scores = self.data.task.score(outputs, torch.as_tensor(self.data.targets[val]))
+        scores = self.data.task.score(outputs.numpy(force=True), self.data.targets[val])
         return losses.tolist(), scores.tolist()
 
     def _losses(self, outputs: Tensor, rows: Tensor) -> Tensor:

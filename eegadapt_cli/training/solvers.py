@@ -12,11 +12,10 @@ import numpy as np
 
 from eegadapt_cli.cache.rows import Rows
 from eegadapt_cli.cache.spool import Table, stacked
-from eegadapt_cli.conventional.calibration import platt_scaling
+from eegadapt_cli.conventional.calibration import temperature_scaling
 from eegadapt_cli.conventional.logistic import Linear, logistic_regression
 from eegadapt_cli.errors import UsageError
-from eegadapt_cli.evaluation.metrics import mean_recall
-from eegadapt_cli.evaluation.task import Classification, Regression, Task
+from eegadapt_cli.evaluation.task import Classification, Regression
 from eegadapt_cli.model.feature_range import feature_range
 from eegadapt_cli.prefixes import add_prefix
 from eegadapt_cli.progress import track
@@ -51,23 +50,13 @@ def solve(
         first, (weight, bias) = (ridge if by_ridge else logistic)(features, data)
     validated, tested = _outputs(features, val, *first), _outputs(features, test, weight, bias)
     confidence = feature_range(pooled(features[data.range_rows]))
-    if isinstance(task, Classification) and len(val) and np.isfinite(validated).all():
-        factor, _ = platt_scaling(validated, data.targets[val], data.weights[val], shift=False)
-        confidence["sharpness"] = np.array(factor, np.float32)
+    if isinstance(task, Classification) and len(val):
+        confidence |= temperature_scaling(validated, data.targets[val], data.weights[val])
     head = {"weight": np.ascontiguousarray(weight, np.float32), "bias": bias.astype(np.float32)}
     return Solved(
         add_prefix("head.1", head) | add_prefix("confidence", confidence),
-        score(task, validated, data.targets[val]) if len(val) else None,
+        float(task.score(validated, data.targets[val])) if len(val) else None,
         *(task.decode(own * confidence.get("sharpness", 1)) for own in (validated, tested)),
-    )
-
-
-def score(task: Task, outputs: np.ndarray, encoded: np.ndarray) -> float:
-    """Return what the task's `score` gives for tensors."""
-    if isinstance(task, Regression):
-        return float(1 - np.square(outputs[:, 0] - encoded).mean(dtype=float))
-    return float(
-        mean_recall(np.bincount(encoded, outputs.argmax(1) == encoded), np.bincount(encoded))
     )
 
 
@@ -99,7 +88,7 @@ def ridge(features: Features, data: TrainingData) -> Iterator[Linear]:
     truth = data.targets[val]
     weights, biases = ridge_path(features, train, *ridge_targets(data, train))
     outputs = np.concatenate([block @ weights for _, block in _blocks(features, val)], 1) + biases
-    scores = np.array([score(task, each, truth) for each in outputs])
+    scores = task.score(outputs, truth)
     best = np.flatnonzero(scores >= scores.max() - 1e-12)[-1]  # of equals, the smoothest
     factor = 1.0
     if isinstance(task, Classification):

@@ -24,7 +24,6 @@ from eegadapt_cli.model.stacked import (
 )
 from eegadapt_cli.prefixes import add_prefix
 from eegadapt_cli.training.data import TrainingData
-from eegadapt_cli.training.solvers import score
 from eegadapt_cli.windows import Windows
 
 AUTO = "auto"
@@ -59,7 +58,7 @@ def held_out_score(data: TrainingData, head: HeadFit, rows: np.ndarray) -> float
     """Return the task's score over the inner groups, whose `rows` of `data` these are."""
     task, values = data.task, head.held_out["full"]
     outputs = (values - task.mean) / task.std if isinstance(task, Regression) else values
-    return score(task, outputs, data.targets[rows])
+    return float(task.score(outputs, data.targets[rows]))
 
 
 class Stacker:

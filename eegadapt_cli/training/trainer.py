@@ -17,10 +17,11 @@ from eegadapt_cli.backbones.layers import frozen_weights_kept
 from eegadapt_cli.backbones.pretrained import PretrainedWeights
 from eegadapt_cli.backbones.scaling import build_scaling
 from eegadapt_cli.cache.rows import LazyArray, Rows, memory_budget
+from eegadapt_cli.conventional.calibration import temperature_scaling
 from eegadapt_cli.evaluation.task import Regression
 from eegadapt_cli.hardware import resolve_precision, seed_torch
 from eegadapt_cli.model.batching import FORWARD_BATCH
-from eegadapt_cli.model.confidence import Confidence, temperature_scaling
+from eegadapt_cli.model.confidence import Confidence
 from eegadapt_cli.model.feature_range import feature_range
 from eegadapt_cli.model.network import (
     FeatureExtractor,
@@ -218,7 +219,10 @@ class Trainer:
         rows = self.data.split.val
         if isinstance(self.data.task, Regression) or not len(rows):
             return {}
-        return temperature_scaling(val, self.data.targets[rows], self.data.weights[rows])
+        found = temperature_scaling(
+            val.numpy(force=True), self.data.targets[rows], self.data.weights[rows]
+        )
+        return {name: torch.from_numpy(value) for name, value in found.items()}
 
     @torch.no_grad()
     def _feature_range(self, learner: Learner) -> State:

@@ -11,7 +11,7 @@ from eegadapt_cli.cache.rows import memory_budget
 from eegadapt_cli.study import resources
 from eegadapt_cli.study.jobs import Slot
 from eegadapt_cli.study.local import InProcess
-from eegadapt_cli.study.resources import Resources, local_slots, side_by_side, threads_per_job
+from eegadapt_cli.study.resources import Resources, jobs_at_once, local_slots, threads_per_job
 
 GB = 2**30
 
@@ -102,9 +102,9 @@ def test_without_a_limit_the_libraries_choose():
 
 
 def test_slurms_memory_limits_the_jobs_at_once_and_the_budget():
-    assert (side_by_side(100, 2 * GB), memory_budget()) == (32, 2e9)
+    assert (jobs_at_once(100, 2 * GB), memory_budget()) == (32, 2e9)
     os.environ.update(SLURM_MEM_PER_CPU="1024", SLURM_CPUS_ON_NODE="16", SLURM_MEM_PER_NODE="0")
-    assert (allowance.memory(), side_by_side(100, 2 * GB)) == (16 * GB, 6)
+    assert (allowance.memory(), jobs_at_once(100, 2 * GB)) == (16 * GB, 6)
     os.environ["SLURM_MEM_PER_NODE"] = "2048"
     assert memory_budget() == 2 * GB - 1.5e9
 

@@ -11,20 +11,26 @@ from sklearn.model_selection import LeaveOneGroupOut
 from eegadapt_cli.adapters.group_covariance import TYPICAL, GroupCovariance
 from eegadapt_cli.adapters.transport import Transport, restoring_power
 from eegadapt_cli.backbones.description import TEN_TWENTY
-from eegadapt_cli.conventional.calibration import platt_scaling
+from eegadapt_cli.cache import spool
+from eegadapt_cli.conventional import ridge
+from eegadapt_cli.conventional.calibration import platt_scaling, temperature_scaling
 from eegadapt_cli.conventional.ridge import PENALTIES, group_ridge
 from eegadapt_cli.evaluation.accuracy import Accuracy
 from eegadapt_cli.model.confidence import (
     Confidence,
-    temperature_scaling,
 )
 from eegadapt_cli.model.feature_range import feature_range, is_far
+from eegadapt_cli.model.neural import tensors
 from eegadapt_cli.montage.cap import Cap, Channel
 from eegadapt_cli.montage.standard import standard_cap
 
 
+@pytest.mark.parametrize("in_blocks", [False, True])
 @pytest.mark.parametrize("width", [7, 90])
-def test_group_ridge_equals_refitting_without_each_group(width):
+def test_group_ridge_equals_refitting_without_each_group(width, in_blocks, monkeypatch):
+    if in_blocks:
+        monkeypatch.setattr(spool, "BLOCK_BYTES", 4 * width * 13)
+        monkeypatch.setattr(ridge, "LARGE_GRAM", 0)
     rng = np.random.default_rng(width)
     x, group = rng.normal(3, 1, (60, width)).astype("f4"), np.sort(rng.integers(6, size=60))
     y, weights = x[:, :2] + rng.normal(size=(60, 2)), rng.uniform(0.5, 2, 60)
@@ -52,14 +58,16 @@ def test_temperature_scaling_undoes_overconfidence(n_classes):
     rng = np.random.default_rng(0)
     logits = rng.normal(size=(20_000, n_classes))
     classes = (rng.random((len(logits), 1)) > softmax(logits, 1).cumsum(1)).sum(1)
-    found = temperature_scaling(torch.tensor(40 * logits), classes, np.ones(len(logits)))
+    found = temperature_scaling(40 * logits, classes, np.ones(len(logits)))
     assert float(found["sharpness"]) == pytest.approx(1 / 40, rel=0.05)
 
 
 def test_a_few_right_answers_justify_no_certainty_and_wrong_ones_flip_no_label():
     logits, classes = 50 * torch.eye(2).repeat(4, 1), np.arange(8) % 2
     right, wrong = (
-        Confidence(temperature_scaling(logits, own, np.ones(8)))(logits).softmax(1)[0, 0]
+        Confidence(tensors(temperature_scaling(logits.numpy(), own, np.ones(8))))(logits).softmax(
+            1
+        )[0, 0]
         for own in (classes, 1 - classes)
     )
     assert right == pytest.approx(9 / 10) and 0.5 < wrong < 0.55
