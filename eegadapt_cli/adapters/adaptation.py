@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -62,10 +63,9 @@ def tell_unused(builder: MatrixBuilder, backbone: Backbone | None, result: Adapt
         usual = "not in the training cap"
     unused: dict[str, dict[str, None]] = {}
     for (_, cap), row in zip(result.groups, weights, strict=True):
-        for channel, weight in zip(cap.channels, row, strict=False):
-            if weight <= 1e-12 * row.max():
-                reason = exclusion(channel, backbone) if recipe.first.keeps_cap else None
-                unused.setdefault(reason or usual, {})[channel.name] = None
+        for channel in compress(cap.channels, (row <= 1e-12 * row.max()).tolist()):
+            reason = exclusion(channel, backbone) if recipe.first.keeps_cap else None
+            unused.setdefault(reason or usual, {})[channel.name] = None
     for reason, names in unused.items():
         notice(f"The adapter {recipe.name} leaves out {listed(names, 64)}: {reason}.")
 

@@ -34,6 +34,7 @@ def average(cap: Cap) -> np.ndarray:
     return centred(np.eye(len(cap.channels)), referential(cap))
 
 
+@lru_cache(maxsize=16)
 def wiring(cap: Cap) -> tuple[Cap, np.ndarray]:
     """Return the located electrodes of a cap, and B with channels = B @ their potentials.
 
@@ -46,6 +47,7 @@ def wiring(cap: Cap) -> tuple[Cap, np.ndarray]:
     for row, ends in located:
         for electrode, sign in zip(ends, (1, -1), strict=False):
             matrix[row, columns[electrode.name]] += sign
+    matrix.flags.writeable = False  # it is shared between calls
     return Cap(channels=tuple(electrodes.values())), matrix
 
 

@@ -1,7 +1,8 @@
 """Which channels of two caps are the same, and where a cap's electrodes are."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,7 +18,7 @@ def electrodes_of(channel: Channel) -> tuple[Channel, ...]:
 
 
 def is_located(channel: Channel) -> bool:
-    return all(electrode.position for electrode in electrodes_of(channel))
+    return all(map(is_located, channel.pair)) if channel.pair else bool(channel.position)
 
 
 def directions(cap: Cap) -> np.ndarray:
@@ -41,7 +42,8 @@ def _same_site(one: Channel, other: Channel) -> bool:
     return cosine > math.cos(math.radians(SAME_PLACE_DEGREES))
 
 
-def matches(source: Cap, target: Cap) -> dict[int, int]:
+@lru_cache(maxsize=64)
+def matches(source: Cap, target: Cap) -> Mapping[int, int]:
     """Return the source row of each target row that was measured."""
     rows = {name: row for row, name in enumerate(source.names)}
     return {

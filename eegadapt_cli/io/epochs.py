@@ -10,7 +10,7 @@ from mne.io import BaseRaw
 
 from eegadapt_cli.errors import UsageError
 from eegadapt_cli.io.channels import has_positions
-from eegadapt_cli.io.mne_private import event_rate, unloaded_raw
+from eegadapt_cli.io.mne_private import event_rate, unloaded_raw, with_samples
 from eegadapt_cli.io.source import EpochFacts
 
 LARGEST_OBJECT = 2e9  # bytes as float32, beyond which MNE splits a file
@@ -153,19 +153,21 @@ def uncovered(first: float, last: float, tmin: float, length: float) -> UsageErr
     )
 
 
-def end_to_end(data: np.ndarray, info: mne.Info) -> BaseRaw:
-    """Lay epochs of shape (epochs, channels, times) one after the other."""
+def end_to_end(data: np.ndarray, info: mne.Info, precision: type = np.float64) -> BaseRaw:
+    """Lay epochs of shape (epochs, channels, times) one after the other.
+
+    Positions are rounded to `precision`. The result's `info` is shared, and must not be changed.
+    """
     if not len(data):
         raise UsageError("The Epochs object has no epoch left.")
     samples = np.concatenate(data, axis=1, dtype=np.float64)
-    return _bare_raw(samples, info, info["sfreq"])
+    return _bare_raw(samples, info, info["sfreq"], _locations(info).astype(precision))
 
 
 def bare_copy(raw: BaseRaw, picks: np.ndarray | None, info: mne.Info) -> BaseRaw:
     """Copy the channels that `info` describes, with their annotations, to start at time zero."""
-    copy, marks = _bare_raw(raw.get_data(picks), info, raw.info["sfreq"]), raw.annotations
-    for channel in () if has_positions(raw) else copy.info["chs"]:
-        channel["loc"][:] = np.nan
+    places = _locations(info) * (1 if has_positions(raw) else np.nan)
+    copy, marks = _bare_raw(raw.get_data(picks), info, raw.info["sfreq"], places), raw.annotations
     concerned = [[name for name in own if name in copy.ch_names] for own in marks.ch_names]
     onsets = marks.onset - raw.first_time
     copied = mne.Annotations(onsets, marks.duration, marks.description, None, concerned)
@@ -173,14 +175,34 @@ def bare_copy(raw: BaseRaw, picks: np.ndarray | None, info: mne.Info) -> BaseRaw
     return copy.set_annotations(copied, verbose="error")
 
 
-def _bare_raw(samples: np.ndarray, info: mne.Info, sfreq: float) -> BaseRaw:
+def _locations(info: mne.Info) -> np.ndarray:
+    return np.array([channel["loc"] for channel in info["chs"]])
+
+
+def _bare_raw(samples: np.ndarray, info: mne.Info, sfreq: float, places: np.ndarray) -> BaseRaw:
     """Copy the channels, and nothing about the person or the day."""
-    plain = plain_info(tuple(info.ch_names), sfreq, tuple(info.get_channel_types()))
-    raw = mne.io.RawArray(samples, plain, verbose="error")  # which copies it
-    for channel, original in zip(raw.info["chs"], info["chs"], strict=True):
-        channel["loc"] = original["loc"].copy()
-    if info["bads"]:
-        raw.info["bads"] = list(info["bads"])
+    names, types, bads = map(tuple, (info.ch_names, info.get_channel_types(), info["bads"]))
+    return with_samples(
+        _empty_raw(names, sfreq, types, bads, places.astype(float).tobytes()), samples
+    )
+
+
+@lru_cache(maxsize=8)
+def _empty_raw(
+    names: tuple[str, ...],
+    sfreq: float,
+    types: tuple[str, ...],
+    bads: tuple[str, ...],
+    places: bytes,
+) -> mne.io.RawArray:
+    """MNE takes longer to make a Raw than we take to screen one window."""
+    plain = plain_info(names, sfreq, types)
+    raw = mne.io.RawArray(np.zeros((len(names), 1)), plain, verbose="error")  # which copies it
+    for channel, place in zip(
+        raw.info["chs"], np.frombuffer(places).reshape(len(names), -1), strict=True
+    ):
+        channel["loc"] = place.copy()
+    raw.info["bads"] = list(bads)
     return raw
 
 

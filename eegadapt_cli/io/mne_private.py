@@ -9,6 +9,7 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,7 +18,7 @@ from warnings import WarningMessage
 
 import numpy as np
 from mne import BaseEpochs, get_config_path
-from mne.io import BaseRaw
+from mne.io import BaseRaw, RawArray
 
 
 def omitted_annotations(caught: Sequence[object]) -> int:
@@ -101,6 +102,13 @@ def event_rate(epochs: BaseEpochs) -> float:
 def unloaded_raw(epochs: BaseEpochs) -> BaseRaw | None:
     """Return the Raw from which Epochs that are not loaded yet will read."""
     return None if epochs.preload else epochs._raw
+
+
+def with_samples(raw: RawArray, samples: np.ndarray) -> RawArray:
+    """Return a Raw of other float64 samples, which shares the `info` and annotations of `raw`."""
+    other = copy(raw)
+    other._data, other._last_samps = samples, np.array([samples.shape[1] - 1])
+    return other
 
 
 def is_epoched_set(error: Exception) -> bool:

@@ -1,6 +1,7 @@
 """The range of the features that a model has met. This module does not import torch."""
 
 from collections.abc import Mapping
+from statistics import median
 
 import numpy as np
 
@@ -24,7 +25,7 @@ def is_far(vectors: np.ndarray, known: Mapping[str, np.ndarray]) -> bool | None:
     """Tell whether most of a recording's rows lie outside a `feature_range`, if it is known."""
     if "centre" not in known:
         return None
-    return bool(np.median(_distances(vectors, known["centre"], known["scale"])) > FAR)
+    return bool(median(_distances(vectors, known["centre"], known["scale"]).tolist()) > FAR)
 
 
 def _distances(vectors: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """A trained network: a torch module that takes any cap."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -17,6 +16,7 @@ from eegadapt_cli.model.card import ModelCard
 from eegadapt_cli.model.confidence import Confidence
 from eegadapt_cli.model.config import ModelConfig
 from eegadapt_cli.model.familiar import Familiar
+from eegadapt_cli.model.fingerprint import fingerprint
 from eegadapt_cli.model.model import Model
 from eegadapt_cli.model.network import pooled
 from eegadapt_cli.model.portable import Carry, Readout, Routed
@@ -45,7 +45,7 @@ class NeuralModel(Model, TrainedModel):
     ) -> None:
         Model.__init__(self, config, adapter, pretrained, trained, tuning)
         TrainedModel.__init__(self, config, adapter, card, carry, familiar)
-        self._as_tested = self._fingerprint()
+        self._as_tested = fingerprint(self)
 
     @property
     def width(self) -> int:
@@ -55,6 +55,8 @@ class NeuralModel(Model, TrainedModel):
         return self.to(device_named(device))
 
     def spatial(self, windows: Windows, calibration: Windows | None = None) -> list[np.ndarray]:
+        if self.delta is None:
+            return super().spatial(windows, calibration)
         return [matrix.detach().cpu().numpy() for matrix in self.matrices(windows, calibration)]
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -68,7 +70,7 @@ class NeuralModel(Model, TrainedModel):
         return features
 
     def is_changed(self) -> bool:
-        return not torch.equal(self._fingerprint(), self._as_tested)
+        return not torch.equal(fingerprint(self), self._as_tested)
 
     def layers(self, readout: Readout) -> tuple[nn.Module, Confidence]:
         """Return a readout's head, and what calibrates it."""
@@ -140,9 +142,3 @@ class NeuralModel(Model, TrainedModel):
             return logits.float().to(x.device)
 
         return head, confidence
-
-    @torch.no_grad()
-    def _fingerprint(self) -> Tensor:
-        """Return a sample of every tensor, which any further training changes."""
-        flat = (each.flatten() for each in chain(self.parameters(), self.buffers()))
-        return torch.cat([each[:: each.numel() // 256 + 1].cpu() for each in flat]).float()

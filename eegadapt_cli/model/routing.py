@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import compress
 
 import numpy as np
 
@@ -103,35 +104,34 @@ def electrodes_read(home: Cap, adapter: FittedAdapter) -> list[str]:
     if ("spatial", home) not in adapter.stored:
         return list(home.names)
     weights = np.abs(np.concatenate(steps)).max(0)
-    return [name for name, w in zip(home.names, weights, strict=True) if w > 1e-9 * weights.max()]
+    return list(compress(home.names, (weights > 1e-9 * weights.max()).tolist()))
 
 
-def restricted(recording: RecordingWindows, names: Collection[str]) -> RecordingWindows:
-    """Cut a recording to these channels. One that is bad in it stays so."""
-    cap = recording.cap
-    rows = [row for row, name in enumerate(cap.names) if name in names]
-    kept = Cap(
-        channels=tuple(cap.channels[row] for row in rows),
-        bad=tuple(channel for channel in cap.bad if channel.name in names),
-    )
-    if len(rows) == len(cap.channels):
-        return replace(recording, cap=kept)
-    return transformed(recording, kept, lambda block: block[:, rows])
+def restricted(recording: RecordingWindows, cap: Cap) -> RecordingWindows:
+    """Cut a recording to a cap that has some of its channels, in their order."""
+    if len(cap.channels) == len(recording.cap.channels):
+        return replace(recording, cap=cap)
+    names = set(cap.names)
+    rows = [row for row, name in enumerate(recording.cap.names) if name in names]
+    return transformed(recording, cap, lambda block: block[:, rows])
 
 
 def on_route(recording: RecordingWindows, route: Route) -> RecordingWindows:
-    """Cut a recording to the channels that its route reads."""
-    whole = recording.cap.whole()
+    """Cut a recording to the channels that its route reads. One that is bad in it stays so."""
+    return restricted(recording, _read_on(recording.cap, route))
+
+
+@lru_cache(maxsize=16)
+def _read_on(cap: Cap, route: Route) -> Cap:
+    whole = cap.whole()
     names = {whole.channels[row].name for row in matches(whole, route.cap).values()}
-    # Those that the route lacks count as bad, so an adapter knows that they belong to the cap.
-    cut = restricted(recording, names)
+    read = cap.select(names)
     if route.foreign:
-        return cut
-    there = set(cut.cap.names)
-    absent = tuple(c for c in route.home.whole().channels if c.name not in there)
-    known = {channel.name: channel for channel in recording.cap.bad}
-    bad = tuple(known.get(channel.name, channel) for channel in absent)
-    return replace(cut, cap=Cap(channels=cut.cap.channels, bad=bad))
+        return Cap(channels=read.channels, bad=tuple(c for c in cap.bad if c.name in names))
+    # Those that the route lacks count as bad, so an adapter knows that they belong to the cap.
+    there, known = set(read.names), {channel.name: channel for channel in cap.bad}
+    absent = (c for c in route.home.whole().channels if c.name not in there)
+    return Cap(channels=read.channels, bad=tuple(known.get(c.name, c) for c in absent))
 
 
 def with_shared_faults(
@@ -157,7 +157,7 @@ def without(recording: RecordingWindows, names: Collection[str]) -> RecordingWin
         raise UsageError(
             f"{recording.name} has no usable channel but {listed(recording.cap.names)}."
         )
-    return replace(restricted(recording, cap.names), cap=cap)
+    return restricted(recording, cap)
 
 
 def moved(

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from operator import attrgetter
 
 from eegadapt_cli.identity import Frozen
 from eegadapt_cli.names import natural
@@ -15,6 +16,7 @@ _ROW_NAMES = (
     "Fp AFp AF AFF F FFC,FFT FC,FT FCC,FTT C,T,A CCP,TTP CP,TP,M CPP,TPP P PPO PO POO O OI I"
 )
 _ROWS = {name: row for row, names in enumerate(_ROW_NAMES.split()) for name in names.split(",")}
+_SITE = attrgetter("name", "position")
 
 
 class Channel(Frozen):
@@ -30,6 +32,13 @@ class Channel(Frozen):
     standard: bool = False  # a 10-05 site, which BioSemi's `C3` is not
     pair: "tuple[Channel, Channel] | None" = None  # the signal is the first minus the second
 
+    # Caps are looked up many times in each prediction, and pydantic's methods are ten times slower.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Channel) and self.__dict__ == other.__dict__
+
+    def __hash__(self) -> int:
+        return hash(_SITE(self))
+
 
 class Cap(Frozen):
     """A recording's scalp channels, in the canonical order."""
@@ -37,9 +46,15 @@ class Cap(Frozen):
     channels: tuple[Channel, ...]  # the rows of its windows
     bad: tuple[Channel, ...] = ()  # part of the cap, but marked bad or flat in this recording
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Cap) and self.__dict__ == other.__dict__
+
+    def __hash__(self) -> int:
+        return hash(tuple(map(_SITE, self.channels)))
+
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(channel.name for channel in self.channels)
+        return tuple(map(attrgetter("name"), self.channels))
 
     def whole(self) -> "Cap":
         """Return the cap as it would be with no bad channel."""

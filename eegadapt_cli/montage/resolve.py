@@ -146,6 +146,8 @@ def _site(name: str, positions: Mapping[str, Position]) -> Channel:
 def as_stored(labels: Sequence[str]) -> list[str]:
     """Undo MNE's numbering of a label that a file has twice (`F1-0`, `F1-1`)."""
     present = set(labels)
+    if not any(label.endswith("-1") for label in labels):
+        return list(labels)
     stems = [re.sub(r"-\d+$", "", label) for label in labels]
     return [
         stem

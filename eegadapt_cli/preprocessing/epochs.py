@@ -163,6 +163,8 @@ def _from_raws(
 ) -> None:
     """Replace windows by those of the Raw that their Epochs hold, where it is unbroken there."""
     held = [(row, *each.held) for row, each in enumerate(timings) if each.held]
+    if not held:
+        return
     length, labels = preprocessing.window, [info.ch_names[row] for row in _rows(recording)]
     for own in grouped(held, lambda each: id(each[1])).values():
         own.sort(key=lambda each: each[3])
@@ -212,9 +214,7 @@ def _open(
             f"Epochs must have the shape (epochs, {len(info.ch_names)} channels, times), "
             f"not {data.shape}."
         )
-    raw = end_to_end(data, info)
-    for channel in raw.info["chs"]:  # as in the FIF file that `prepare` keeps
-        channel["loc"][:] = channel["loc"].astype(np.float32)
+    raw = end_to_end(data, info, np.float32)  # as in the FIF file that `prepare` keeps
     return open_recording(
         raw,
         montage=montage,
@@ -239,5 +239,5 @@ def _samples(data: np.ndarray, recording: OpenRecording) -> np.ndarray:
 
 
 def _rows(recording: OpenRecording) -> list[int]:
-    rows = {label.channel: row for row, label in enumerate(recording.labels)}
-    return [rows[channel] for channel in recording.cap.channels]
+    rows = {each.channel.name: row for row, each in enumerate(recording.labels) if each.channel}
+    return [rows[name] for name in recording.cap.names]

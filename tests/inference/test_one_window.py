@@ -3,10 +3,13 @@
 import mne
 import numpy as np
 import pytest
+import torch
 from made_lab import recording
+from torch import nn
 
 from eegadapt_cli import Classifier, EegadaptError
 from eegadapt_cli.backbones.description import TEN_TWENTY
+from eegadapt_cli.model.fingerprint import fingerprint, tensors_of
 from eegadapt_cli.model.inputs import Reader
 from eegadapt_cli.preprocessing.config import Preprocessing
 
@@ -51,3 +54,13 @@ def test_a_changed_weight_is_used_and_noticed():
     assert np.diff(before - after).item() == pytest.approx(sharpness, rel=1e-3)
     with pytest.raises(EegadaptError, match="has not been measured"):
         model.predict(X[:1], **DESCRIBED)
+
+
+def test_the_fingerprint_samples_every_tensor_in_any_layout():
+    network = nn.Sequential(nn.Conv2d(8, 40, 3, bias=False), nn.Sequential(nn.BatchNorm2d(40)))
+    before = fingerprint(network)
+    assert set(tensors_of(network)) == {*network.parameters(), *network.buffers()}
+    assert fingerprint(network.to(memory_format=torch.channels_last)).equal(before)
+    assert before[:240].equal(network[0].weight.flatten()[::12])
+    network[1][0].bias = nn.Parameter(torch.ones(40))
+    assert not fingerprint(network).equal(before)

@@ -98,3 +98,14 @@ def test_event_rate_survives_resampling():
 
 def test_eegbci_checksums():
     assert re.fullmatch("[0-9a-f]{64}", mne_private.eegbci_checksums()["S109/S109R14.edf"])
+
+
+def test_a_raw_with_other_samples_is_that_of_those_samples(tmp_path):
+    info, samples = mne.create_info(["C3", "C4"], 100, "eeg"), np.arange(600.0).reshape(2, -1)
+    empty = mne.io.RawArray(np.zeros((2, 1)), info, verbose="error")
+    raw = mne_private.with_samples(empty, samples)
+    raw.set_annotations(mne.Annotations(2.5, 0.25, "go")).save(tmp_path / "a_raw.fif")
+    for each in (raw, opened(tmp_path / "a_raw.fif")):
+        np.testing.assert_array_equal(each.get_data(), samples)
+        assert (each.duration, each.times[-1], each.annotations.onset[0]) == (3, 2.99, 2.5)
+    assert (empty.n_times, len(empty.annotations)) == (1, 0)
