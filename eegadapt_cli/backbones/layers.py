@@ -1,14 +1,13 @@
 """Layers that the encoders share. They compute what torch's own do, with less waste on a CPU."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from eegadapt_cli.backbones.packing import operands_of
 
 # torch's default, MKL, leaves the AVX-512 units of AMD's CPUs idle. With AVX2 it is the quicker.
 # The operators of `torch.ops.mkldnn` are private: hence the upper bound on torch in pyproject.toml.
@@ -17,22 +16,11 @@ USE_ONEDNN = (
     and torch.backends.cpu.get_cpu_capability() == "AVX512"
     and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 )
-_kept: ContextVar[dict[Tensor, tuple[Tensor, Tensor]] | None] = ContextVar("kept", default=None)
 
 
 def on_cpu(x: Tensor) -> bool:
     """Return whether `x` is being computed on a CPU, as opposed to a GPU or traced for export."""
     return x.device.type == "cpu" and not torch.compiler.is_compiling()
-
-
-@contextmanager
-def frozen_weights_kept() -> Iterator[None]:
-    """Lay each frozen weight out once for its bfloat16 products. None may change in this block."""
-    token = _kept.set({})
-    try:
-        yield
-    finally:
-        _kept.reset(token)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -52,9 +40,9 @@ class _OneDnnLinear(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        forth, ctx.back = _operands(weight, x)
+        ctx.operand = operands_of(weight)
         ctx.save_for_backward(x if ctx.needs_input_grad[1] else None, weight)
-        return _product(x, forth, None if bias is None else bias.to(x.dtype))
+        return _product(x, ctx.operand(x, False), None if bias is None else bias.to(x.dtype))
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
@@ -62,24 +50,10 @@ class _OneDnnLinear(torch.autograd.Function):
         for_x, for_weight, for_bias = ctx.needs_input_grad
         rows = grad.reshape(-1, grad.shape[-1])
         return (
-            _product(grad, ctx.back) if for_x else None,
+            _product(grad, ctx.operand(grad, True)) if for_x else None,
             _summed_over_rows(rows, x.reshape(-1, x.shape[-1])) if for_weight else None,
             rows.sum(0) if for_bias else None,
         )
-
-
-def _operands(weight: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
-    """Return a weight for the forward product with `x`, and for the backward one."""
-    kept = _kept.get()
-    frozen = isinstance(weight, nn.Parameter) and not weight.requires_grad
-    if kept is None or not frozen or x.dtype == weight.dtype:
-        cast = weight.detach().to(x.dtype)
-        return cast, cast.T
-    if weight not in kept:
-        cast, lay_out = weight.to(x.dtype), torch.ops.mkldnn._reorder_linear_weight
-        rows = x.numel() // x.shape[-1]
-        kept[weight] = lay_out(cast, rows), lay_out(cast.T.contiguous(), rows)
-    return kept[weight]
 
 
 def _summed_over_rows(left: Tensor, right: Tensor) -> Tensor:

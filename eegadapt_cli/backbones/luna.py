@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from eegadapt_cli.backbones.attention import attend
 from eegadapt_cli.backbones.blocks import through
 from eegadapt_cli.backbones.checkpoints import Layout
 from eegadapt_cli.backbones.inputs import Input
@@ -12,7 +13,6 @@ from eegadapt_cli.backbones.transformer import (
     Attention,
     Block,
     Mlp,
-    attend,
     damp_by_depth,
     initialise,
 )

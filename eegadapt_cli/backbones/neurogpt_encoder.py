@@ -6,11 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from eegadapt_cli.backbones.attention import attend
 from eegadapt_cli.backbones.blocks import through
 from eegadapt_cli.backbones.checkpoints import Layout
 from eegadapt_cli.backbones.inputs import Input
 from eegadapt_cli.backbones.layers import Dropout, Linear, linear
-from eegadapt_cli.backbones.transformer import Block, Mlp, attend
+from eegadapt_cli.backbones.transformer import Block, Mlp
 
 CHUNK, STEP, KERNEL, WIDTH, TOKENS = 500, 450, 25, 40, 27
 

@@ -1,50 +1,9 @@
 """The attention and pre-norm block of which the transformer encoders are made."""
 
-import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from eegadapt_cli.backbones.layers import Dropout, Linear, on_cpu
-
-
-def attend(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    dropout: Dropout | None = None,
-    *,
-    scale: float | None = None,
-    causal: bool = False,
-) -> Tensor:
-    """Return scaled dot-product attention, (batch, queries, width).
-
-    `q`, `k` and `v` are (batch, tokens, heads, head width).
-    If `causal`, the queries are the last of the tokens.
-    """
-    q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
-    n_queries, n_keys, width = q.shape[2], *k.shape[2:]
-    p = dropout.p if dropout and dropout.training else 0.0
-    mask = None
-    if causal:
-        mask = q.new_full((n_queries, n_keys), -torch.inf).triu(n_keys - n_queries + 1)
-    if not on_cpu(q):
-        y = F.scaled_dot_product_attention(q, k, v, mask, p, scale=scale)
-        return y.transpose(1, 2).flatten(2)
-    # On a CPU, torch's fused attention pays only for long sequences without dropout, and only in
-    # float32. Plain products gain from bfloat16 only with wide heads or very few keys.
-    fused = n_keys > 128 and not p
-    given = v.dtype
-    dtype = torch.float32 if fused or (width <= 32 and n_keys > 8) else given
-    q, k, v = (t.contiguous().to(dtype) for t in (q, k, v))
-    mask = None if mask is None else mask.to(dtype)
-    with torch.autocast("cpu", enabled=False):
-        if fused:
-            y = F.scaled_dot_product_attention(q, k, v, mask, scale=scale)
-        else:
-            scores = (q @ k.mT).mul_(scale or width**-0.5)
-            weights = (scores if mask is None else scores + mask).softmax(-1)
-            y = (dropout(weights) if dropout else weights) @ v
-    return y.to(given).transpose(1, 2).flatten(2)
+from eegadapt_cli.backbones.attention import attend
+from eegadapt_cli.backbones.layers import Dropout, Linear
 
 
 class Attention(nn.Module):

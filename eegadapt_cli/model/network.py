@@ -17,6 +17,7 @@ from eegadapt_cli.backbones.description import Tuning
 from eegadapt_cli.backbones.heads import MeanOverTokens, build_head
 from eegadapt_cli.backbones.lengths import cut
 from eegadapt_cli.backbones.loading import build_encoder
+from eegadapt_cli.backbones.packing import FixedWeights
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.backbones.scaling import build_scaling
 from eegadapt_cli.errors import EegadaptError
@@ -222,11 +223,14 @@ class FeatureExtractor(nn.Module):
         device, layers = matrices[0].device, self.lower if lower else self
         fitting = self.batch_size(device)
         size = self._cpu_batch if device.type == "cpu" else fitting.size
+        weights = FixedWeights(self.encoder.parameters() if n_windows > 2 * size else ())
 
         @torch.no_grad()
         def encode(given: tuple[int, Tensor]) -> list[tuple[int, Tensor]]:
             index, batch = given
-            return [(index, y) for y in fitting.map(lambda x: layers(x, matrices[index]), batch)]
+            with weights.packed():
+                parts = fitting.map(lambda x: layers(x, matrices[index]), batch)
+                return [(index, part) for part in parts]
 
         given = (
             (at, each) for at, block in blocks for each in batches([block], matrices[at], size)

@@ -24,7 +24,7 @@ class _GivenDropout(nn.Module):
 
     def draw(self, batch: int, generators: Sequence[torch.Generator]) -> Tensor:
         """Return each seed's mask as bytes. Older versions of torch cannot do so under vmap."""
-        return (_random_bytes((batch, *self.shape), generators) >= self.threshold).view(torch.uint8)
+        return _random_bytes((batch, *self.shape), generators).ge_(self.threshold)
 
     def forward(self, x: Tensor) -> Tensor:
         self.shape = tuple(x.shape[1:])

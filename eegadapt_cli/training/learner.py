@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from eegadapt_cli.backbones.packing import FixedWeights
 from eegadapt_cli.cache.rows import Rows
 from eegadapt_cli.hardware import free_memory
 from eegadapt_cli.model.batching import BatchSize
@@ -54,6 +55,11 @@ class Learner:
         own = [p for module in modules for p in module.parameters() if p.requires_grad]
         return [*self.heads.parameters.values(), *own]
 
+    def fixed_weights(self, *, training: bool) -> FixedWeights:
+        """Return the encoder's weights that stay as they are, in training or outside it."""
+        weights = self.extractor.parameters() if self.extractor else ()
+        return FixedWeights(each for each in weights if not (training and each.requires_grad))
+
     def state(self) -> dict[str, Tensor]:
         """Return all that training changes, sharing its memory, with a first axis of seeds."""
         state: dict[str, Tensor] = {}
@@ -87,4 +93,5 @@ class Learner:
             lambda batch: self.heads.outputs(self.embed(batch)),
             torch.as_tensor(rows, device=self.device),
         )
-        return torch.cat(list(outputs), 1).cpu()
+        with self.fixed_weights(training=False).packed():
+            return torch.cat(list(outputs), 1).cpu()

@@ -13,7 +13,6 @@ from torch import Tensor, nn
 
 from eegadapt_cli.backbones.checkpoints import State
 from eegadapt_cli.backbones.description import Tuning
-from eegadapt_cli.backbones.layers import frozen_weights_kept
 from eegadapt_cli.backbones.pretrained import PretrainedWeights
 from eegadapt_cli.backbones.scaling import build_scaling
 from eegadapt_cli.cache.rows import LazyArray, Rows, memory_budget
@@ -117,8 +116,9 @@ class Trainer:
         val = self._outputs(learner, self.data.split.val, len(seeds))
         if self.config.refits:
             learner = next(learners, learner)
-        test = self._outputs(learner, self.data.split.test, len(seeds))
-        known = self._feature_range(learner)
+        with learner.fixed_weights(training=False).packed():
+            test = self._outputs(learner, self.data.split.test, len(seeds))
+            known = self._feature_range(learner)
         spatial = learner.spatial or self._spatial()
         scaling = add_prefix("scaling", self._scaling.state_dict())
         seconds = (time.monotonic() - began) / len(seeds)
@@ -177,7 +177,7 @@ class Trainer:
                     checkpoint = checkpoints(seeds, slot) if checkpoints else None
                     until = best_epoch(curves[index][0]) + 1 if again else None
                     loop = Loop(learner, self.data, seeds, index, peak, until)
-                    with frozen_weights_kept():
+                    with learner.fixed_weights(training=True).packed():
                         found = loop.run(checkpoint, advance)
                     failed = all(map(diverged, found))
                     if failed or not again:

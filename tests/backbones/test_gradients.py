@@ -11,10 +11,10 @@ from standins import relative_error
 from torch import Tensor, nn
 
 from eegadapt_cli.backbones import layers
+from eegadapt_cli.backbones.attention import attend
 from eegadapt_cli.backbones.checkpoints import Layout
 from eegadapt_cli.backbones.loading import build_encoder
 from eegadapt_cli.backbones.registry import MODELS
-from eegadapt_cli.backbones.transformer import attend
 
 TOLERANCE = {"float32": 1e-3, "onednn": 1e-3, "bfloat16": 0.2}
 
@@ -99,9 +99,11 @@ def test_an_encoders_gradients_equal_the_references(case, path, frozen, monkeypa
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.02)])
 @pytest.mark.parametrize("p", [0.0, 0.5])
 @pytest.mark.parametrize("causal", [False, True])
-@pytest.mark.parametrize(("n_keys", "width"), [(5, 8), (19, 8), (19, 64), (130, 8), (130, 64)])
+@pytest.mark.parametrize(
+    ("n_keys", "width"), [(5, 8), (12, 8), (19, 8), (23, 8), (19, 64), (130, 8), (130, 64)]
+)
 def test_each_way_to_attend_has_the_formulas_gradients(n_keys, width, causal, p, dtype, tolerance):
-    """Long sequences take the fused kernel, and only wide heads or few keys stay in bfloat16."""
+    """The number of keys, the width and the precision choose between the ways."""
     inputs = [
         noise(2, n, 3, width, seed=seed).to(dtype).requires_grad_()
         for seed, n in enumerate((4, n_keys, n_keys))

@@ -7,6 +7,7 @@ import torch
 from torch.nn import functional as F
 
 from eegadapt_cli.backbones import layers
+from eegadapt_cli.backbones.packing import FixedWeights, operands_of
 from eegadapt_cli.hardware import resolve_precision
 
 
@@ -24,25 +25,40 @@ def test_this_torch_has_the_onednn_operator(monkeypatch):
 @pytest.mark.skipif(not layers.USE_ONEDNN, reason="this CPU has no AVX-512")
 @pytest.mark.parametrize("frozen", [False, True])
 @pytest.mark.parametrize(("n_in", "n_out"), [(6, 40), (40, 6), (70, 90)])
-def test_a_layer_in_bfloat16_has_torchs_gradients_also_after_its_weight_changes(
-    n_in, n_out, frozen
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.bfloat16, 0.01), (torch.float32, 1e-6)])
+def test_a_packed_layer_has_torchs_gradients_also_after_its_weight_changes(
+    n_in, n_out, frozen, dtype, tolerance
 ):
     torch.manual_seed(0)
     layer = layers.Linear(n_in, n_out).requires_grad_(not frozen)
     for _ in range(2):
         layer.weight.data.normal_()
-        with layers.frozen_weights_kept():
-            for rows in (32, 5):
+        with FixedWeights(layer.parameters()).packed():
+            for rows in (32, 5, 32):
                 x = torch.randn(rows, 2, n_in, requires_grad=True)
                 inputs = [x] if frozen else [x, *layer.parameters()]
-                with torch.autocast("cpu", torch.bfloat16):
+                with torch.autocast("cpu", enabled=dtype == torch.bfloat16):
                     ours = layer(x)
                 theirs, slope = F.linear(x, layer.weight, layer.bias), torch.randn(ours.shape)
-                assert ours.dtype == torch.bfloat16
+                assert ours.dtype == dtype
                 found = ours, *torch.autograd.grad(ours.float(), inputs, slope)
                 expected = theirs, *torch.autograd.grad(theirs, inputs, slope)
                 for a, b in zip(found, expected, strict=True):
-                    assert (a - b).norm() < 0.01 * b.norm()
+                    assert (a - b).norm() < tolerance * b.norm()
+
+
+@pytest.mark.skipif(not layers.USE_ONEDNN, reason="this CPU has no AVX-512")
+@pytest.mark.parametrize("bf16", [False, True])
+def test_packing_changes_no_bit_whichever_batch_comes_first(bf16):
+    """Threads race to pack a weight, and a resumed run packs it at another step."""
+    layer, batches = layers.Linear(800, 200), [torch.randn(rows, 800) for rows in (3, 57, 900)]
+    with torch.autocast("cpu", enabled=bf16):
+        expected = [layer(x) for x in batches]
+        for first in batches:
+            with FixedWeights(layer.parameters()).packed():
+                layer(first), layer(first)
+                assert operands_of(layer.weight)(first.to(expected[0]), False).is_mkldnn
+                assert all(map(torch.equal, map(layer, batches), expected))
 
 
 def precision():
