@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from eegadapt_cli.adapters.sites import by_name, matches
 from eegadapt_cli.errors import EegadaptError
 from eegadapt_cli.montage.cap import Cap
 from eegadapt_cli.windows import RecordingWindows
+
+MOST_RECENT_CAPS = 8
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ class MatrixBuilder:
                 return matrix
             matrix = harmonics_at(self.target) @ matrix
         elif self.group is not None:
-            matrix = self.group.interpolation(source, self.target) @ inputs
+            matrix = self._kriged(self.group, source) @ inputs
         else:
             arguments = (self.target, seen) if adapter.fitted else (self.target,)
             matrix = self._checked(self.target, source, *arguments) @ inputs
@@ -104,6 +107,18 @@ class MatrixBuilder:
             size, unnamed = len(cap.channels), ~by_name(cap, self.target).any(axis=1)
             spread[at, unnamed, :size] = (3 * size) ** -0.5  # as torch starts a convolution
         return spread
+
+    def _kriged(self, group: GroupCovariance, source: Cap) -> np.ndarray:
+        """Interpolate. Live windows come one at a time, with the same electrodes lost in each."""
+        if (matrix := self._recent.get(source)) is None:
+            if len(self._recent) >= MOST_RECENT_CAPS:
+                self._recent.clear()
+            matrix = self._recent[source] = group.interpolation(source, self.target)
+        return matrix
+
+    @cached_property
+    def _recent(self) -> dict[Cap, np.ndarray]:
+        return {}
 
     def _coefficients(self, cap: Cap) -> np.ndarray:
         """Return the matrix (25, channels) of a harmonic adapter."""

@@ -23,6 +23,8 @@ class Description(Frozen):
 
 def description_of(names: Names, rate: float | None, rename: Renames) -> Description | None:
     """Check the options. None if none is given."""
+    if names is None and rate is None and rename is None:
+        return None
     labels = split_list(names)
     if twice := [label for label, count in Counter(labels).items() if count > 1]:
         raise UsageError(f"--names has {listed(twice)} twice. Give each channel its own name.")

@@ -1,5 +1,6 @@
 """The one assembly of adapter, scaling, encoder and head."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Self
@@ -146,7 +147,7 @@ class Model(nn.Module):
         with track("Encoding", len(windows)) as advance:
             blocks = blocks_ahead(windows)
             for index, batch in self.extractor.features(blocks, matrices, len(windows)):
-                if not torch.stack(batch.aminmax()).isfinite().all():
+                if not all(map(math.isfinite, torch.stack(batch.aminmax()).tolist())):
                     raise EegadaptError(
                         f"The model's output for {windows.recordings[index].name} is not "
                         "finite. Check the recording with `eegadapt inspect`."

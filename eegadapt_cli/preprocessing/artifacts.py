@@ -46,9 +46,10 @@ def find_artifacts(
     limits = threshold(recording, reject) * 1e-6 / scale
     second, size = round(sfreq), round(length * sfreq)
     # NaN in a second makes it suspect too.
-    padded = np.pad(recording.swing, ((0, 0), (0, _SWING_SECONDS)))
-    spans = np.lib.stride_tricks.sliding_window_view(padded, _SWING_SECONDS + 1, axis=1)
-    large = ~(spans.sum(axis=2) <= limits[:, None])
+    spans = recording.swing.copy()
+    for later in range(1, _SWING_SECONDS + 1):
+        spans[:, :-later] += recording.swing[:, later:]
+    large = ~(spans <= limits[:, None])
     usual_roughness = np.sort(recording.roughness)[:, [recording.roughness.shape[1] // 4]]
     rough = ~(recording.roughness <= _ROUGHER * usual_roughness)
     usual = _quiet_power(spectra) if spectra and rough.any() else np.empty(0)

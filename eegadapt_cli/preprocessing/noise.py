@@ -5,6 +5,7 @@ doi:10.3389/fninf.2015.00016), as ratios instead of z-scores, which need many ch
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from scipy import fft
@@ -41,14 +42,19 @@ def noise_level(spectra: Spectra, usual: np.ndarray) -> np.ndarray:
 
 def _over_time(values: np.ndarray) -> np.ndarray:
     """Return the amplitude per bin that spectra have at three quarters of their moments."""
-    count = values.shape[-1]
+    n_times, taper, middle, hann, unit = _envelope_terms(values.shape[-1])
+    envelope = np.abs(fft.ifft(values * taper, n_times, norm="forward")[..., middle])
+    envelope /= hann
+    return np.sort(envelope)[..., len(hann) // 4] / unit
+
+
+@lru_cache(maxsize=8)
+def _envelope_terms(count: int) -> tuple[int, np.ndarray, slice, np.ndarray, float]:
     taper = np.hanning(count + 2)[1:-1].astype(np.float32)  # keeps a spike short
     n_times = 64 * math.ceil(count / 64)
-    middle = np.arange(n_times // 4, 3 * n_times // 4)  # of the segment's own Hann taper
-    envelope = np.abs(fft.ifft(values * taper, n_times, norm="forward")[..., middle])
-    envelope /= (np.sin(np.pi * middle / n_times) ** 2).astype(np.float32)
-    quartile = np.sort(envelope)[..., len(middle) // 4]
-    return quartile / math.sqrt(math.log(4 / 3) * (taper @ taper) * 8 / 3)
+    middle = slice(n_times // 4, 3 * n_times // 4)  # of the segment's own Hann taper
+    hann = (np.sin(np.pi * np.arange(n_times)[middle] / n_times) ** 2).astype(np.float32)
+    return n_times, taper, middle, hann, math.sqrt(math.log(4 / 3) * (taper @ taper) * 8 / 3)
 
 
 def interference(spectra: Spectra, usual: np.ndarray) -> dict[str, np.ndarray]:

@@ -33,6 +33,8 @@ def merged(intervals: Iterable[np.ndarray]) -> np.ndarray:
     if not (parts := [part for part in intervals if len(part)]):
         return np.empty((0, 2), np.int64)
     every = np.concatenate(parts)
+    if len(every) == 1:
+        return every
     starts, stops = every[np.argsort(every[:, 0])].T
     stops = np.maximum.accumulate(stops)
     apart = starts[1:] > stops[:-1]
@@ -41,7 +43,7 @@ def merged(intervals: Iterable[np.ndarray]) -> np.ndarray:
 
 def length(intervals: np.ndarray) -> int:
     """Return how many samples merged intervals cover."""
-    return int((intervals[:, 1] - intervals[:, 0]).sum())
+    return int((intervals[:, 1] - intervals[:, 0]).sum()) if len(intervals) else 0
 
 
 def between(intervals: Iterable[np.ndarray], n_times: int) -> np.ndarray:
@@ -103,7 +105,7 @@ def _each_second(data: np.ndarray, piece: int, second: int) -> tuple[np.ndarray,
     np.subtract(sparse[:, 1:], sparse[:, :-1], out=steps[:, :-1])
     firsts = starts // stride
     sums = np.add.reduceat(np.abs(steps, out=steps), firsts, axis=1)
-    return highest - lowest, sums / np.diff(np.r_[firsts, sparse.shape[1]])
+    return highest - lowest, sums / (np.append(firsts[1:], sparse.shape[1]) - firsts)
 
 
 def _cells(data: np.ndarray, size: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -150,7 +151,8 @@ def open_recording(
         rows = _usable_rows(order, reasons)
         gaps += [] if epoch else read_pauses(raw, types)
 
-    def unusable(rows: list[int]) -> dict[str, np.ndarray]:
+    @cache
+    def unusable(*rows: int) -> dict[str, np.ndarray]:
         return {
             MISSING: merged(quality.missing[row] for row in rows),
             FLAT: merged(quality.flat[row] for row in rows if row not in zeros),
@@ -161,7 +163,7 @@ def open_recording(
         return read if len(rows) == len(order) else lambda start, stop: read(start, stop)[rows]
 
     def spectra_of(rows: list[int]) -> Spectra | None:
-        stretches = between(unusable(rows).values(), n_times)
+        stretches = between(unusable(*rows).values(), n_times)
         amplitude = float(np.median(quality.amplitude[rows]))
         return sample_spectra(reader(rows), stretches, sfreq, corrections[rows], amplitude)
 
@@ -180,7 +182,7 @@ def open_recording(
         scale[rows] = units.to_volts(quality.amplitude[rows], gains[rows], unit, fallback)
     except units.WrongUnit as error:
         problem = str(error)
-    if unit in (None, "auto") and not np.allclose(scale, 1):
+    if unit in (None, "auto") and np.abs(scale - 1).max() > 1e-5:
         notes.append(f"Multiplied by {np.median(scale[rows]):g} to get volts")
     if (
         unit in units.VOLTS
@@ -221,7 +223,7 @@ def open_recording(
         cap=cap,
         read=reader(rows),
         scale=(scale * corrections)[rows],
-        unusable=unusable(rows),
+        unusable=unusable(*rows),
         swing=quality.swing[rows],
         roughness=quality.roughness[rows],
         spectra=spectra and spectra.scaled(scale[rows]),
@@ -308,6 +310,7 @@ def _gaps(
         for gap in gaps
         if not gap.channels or used & set(gap.channels)
     ]
-    marked = np.round(np.reshape(times, (-1, 2)) * sfreq).clip(0, n_times).astype(np.int64)
-    seams = np.arange(0, n_times, epoch or n_times)
-    return merged([marked, np.column_stack([seams, seams])])
+    seams = np.arange(0, n_times, epoch or n_times).repeat(2).reshape(-1, 2)
+    if not times:
+        return seams
+    return merged([np.round(np.array(times) * sfreq).clip(0, n_times).astype(np.int64), seams])

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +18,7 @@ from eegadapt_cli.preprocessing.spectra import Spectra
 _AS_RECORDED = EpochFacts()
 
 
-@dataclass(frozen=True)
-class Resolution:
+class Resolution(NamedTuple):
     """What became of one channel label of the file."""
 
     label: str

@@ -22,6 +22,8 @@ def zero_rows(quality: Quality, read: Read, rows: Sequence[int], n_times: int) -
     constant = [
         row for row in constant if len(quality.flat[row]) == 1 and not quality.swing[row].any()
     ]
+    if not constant:
+        return []
     small = 0.05 * np.median(quality.amplitude[rows])
     return [row for row in constant if abs(read(0, 1)[row, 0]) <= small]
 

@@ -2,7 +2,9 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache, reduce
+from itertools import groupby
+from operator import or_
 
 import numpy as np
 from scipy import fft
@@ -13,6 +15,7 @@ BAND = (2, 40)  # Hz; above drift and most of a blink, below the mains
 MAINS = (50, 60)  # Hz
 _HIGHEST = 250  # Hz
 _RUNS, _RUN_LENGTH = 16, 4  # of segments, which are read together
+_FEW = 6  # values, which are sorted by exchanges between neighbours
 _FEWEST_BINS = 8  # in the band
 _EMPTY = 1e-3  # of a channel's mean power in the band: bins below it hold only leakage
 
@@ -33,15 +36,12 @@ class Spectra:
     def of(cls, segments: np.ndarray, sfreq: float, unit: float) -> "Spectra":
         """Transform (channels, segments, times) under a Hann taper, without offset and slope."""
         size = segments.shape[2]
-        time = np.linspace(-0.5, 0.5, size)
-        taper = np.cos(np.pi * time) ** 2
-        line = np.stack([np.ones(size), time])
-        fit = line * taper / (line**2 @ taper)[:, None]
+        fit, line, taper = _line_and_taper(size)
         with np.errstate(over="ignore", invalid="ignore"):
             data = (segments - segments[..., :1]) / np.float32(unit)
         data = data.clip(-1e8, 1e8, out=data).reshape(-1, size)
-        data -= (data @ fit.T.astype(np.float32)) @ line.astype(np.float32)
-        data *= (taper * math.sqrt(2 / size / (taper @ taper))).astype(np.float32)
+        data -= (data @ fit) @ line
+        data *= taper
         values = fft.rfft(data)[:, : int(_HIGHEST * size / sfreq) + 1]
         return cls(values.reshape(*segments.shape[:2], -1), size, sfreq, unit)
 
@@ -55,11 +55,11 @@ class Spectra:
 
     @cached_property
     def frequencies(self) -> np.ndarray:
-        return np.arange(self.values.shape[2]) * self.sfreq / self.size
+        return _frequencies(self.values.shape[2], self.sfreq, self.size)
 
     def between(self, low: float, high: float) -> np.ndarray:
         """Return a mask of the bins from `low` to `high` Hz."""
-        return (self.frequencies > low - 0.01) & (self.frequencies < high + 0.01)
+        return _between(self.values.shape[2], self.sfreq, self.size, low, high)
 
     @cached_property
     def band(self) -> np.ndarray:
@@ -68,7 +68,7 @@ class Spectra:
     @cached_property
     def mains(self) -> np.ndarray:
         reach = 2 * self.frequencies[1]
-        return np.any([self.between(line - reach, line + reach) for line in MAINS], axis=0)
+        return reduce(or_, (self.between(line - reach, line + reach) for line in MAINS))
 
     @property
     def seconds(self) -> float:
@@ -105,11 +105,43 @@ class Spectra:
         return matrix
 
 
+def _frequencies(bins: int, sfreq: float, size: int) -> np.ndarray:
+    return np.arange(bins) * sfreq / size
+
+
+@lru_cache(maxsize=64)
+def _between(bins: int, sfreq: float, size: int, low: float, high: float) -> np.ndarray:
+    frequencies = _frequencies(bins, sfreq, size)
+    mask = (frequencies > low - 0.01) & (frequencies < high + 0.01)
+    mask.flags.writeable = False
+    return mask
+
+
+@lru_cache(maxsize=8)
+def _line_and_taper(size: int) -> list[np.ndarray]:
+    """Return what fits offset and slope (times, 2), those two (2, times), and the scaled taper."""
+    time = np.linspace(-0.5, 0.5, size)
+    taper = np.cos(np.pi * time) ** 2
+    line = np.stack([np.ones(size), time])
+    fit = line * taper / (line**2 @ taper)[:, None]
+    scaled = taper * math.sqrt(2 / size / (taper @ taper))
+    return [each.astype(np.float32) for each in (fit.T, line, scaled)]
+
+
 def median(values: np.ndarray, axis: int = -1) -> np.ndarray:
     """Return the median of finite values. On short axes, sorting beats `np.median`."""
-    ordered, count = np.moveaxis(values, axis, -1).copy(), values.shape[axis]
-    ordered.sort()
-    return (ordered[..., (count - 1) // 2] + ordered[..., count // 2]) / 2
+    axis, count = axis % values.ndim, values.shape[axis]
+    others = [each for each in range(values.ndim) if each != axis]
+    if count <= _FEW and values.size > 64 * count**2:  # each row's sort would cost more than this
+        ordered = list(values.transpose(axis, *others))
+        for turn in range(count):
+            for at in range(turn % 2, count - 1, 2):
+                pair = ordered[at : at + 2]
+                ordered[at : at + 2] = np.fmin(*pair), np.maximum(*pair)
+        return (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
+    rows = values.transpose(*others, axis).copy()
+    rows.sort()
+    return (rows[..., (count - 1) // 2] + rows[..., count // 2]) / 2
 
 
 def sample_spectra(
@@ -126,14 +158,21 @@ def sample_spectra(
         return None
     counts = lengths // size
     ends = np.cumsum(counts)
-    firsts = np.linspace(0, max(ends[-1] - _RUN_LENGTH, 0), _RUNS).round().astype(int)
-    chosen = np.unique(np.minimum(firsts[:, None] + np.arange(_RUN_LENGTH), ends[-1] - 1))
+    chosen = _spread(int(ends[-1]))
     home = np.searchsorted(ends, chosen, "right")
     starts = stretches[home, 0] + (chosen - (ends - counts)[home]) * size
     parts, most = [], max(1, PIECE_VALUES // (len(scale) * size))
-    common = float(np.median(scale))
-    for run in np.split(starts, np.flatnonzero(np.diff(starts) != size) + 1):
-        for piece in np.split(run, range(most, len(run), most)):
-            segments = read(int(piece[0]), int(piece[-1]) + size).reshape(len(scale), -1, size)
+    common = float(median(scale))
+    for _, pairs in groupby(enumerate(starts.tolist()), lambda pair: pair[1] - pair[0] * size):
+        run = [start for _, start in pairs]
+        for piece in (run[at : at + most] for at in range(0, len(run), most)):
+            segments = read(piece[0], piece[-1] + size).reshape(len(scale), -1, size)
             parts.append(Spectra.of(segments, sfreq, amplitude / common).values.copy())
     return Spectra(np.concatenate(parts, axis=1), size, sfreq, amplitude / common).scaled(scale)
+
+
+@lru_cache(maxsize=8)
+def _spread(count: int) -> np.ndarray:
+    """Return the numbers of the segments to read, of so many."""
+    firsts = np.linspace(0, max(count - _RUN_LENGTH, 0), _RUNS).round().astype(int)
+    return np.unique(np.minimum(firsts[:, None] + np.arange(_RUN_LENGTH), count - 1))

@@ -1,8 +1,8 @@
 """The linear head that is fitted to an encoder's features on another cap, without torch."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -44,7 +44,8 @@ def fit_head(
             head = head.blended(logistic) if logistic else head
         head = head.calibrated(data.targets[rows[held]], data.weights[rows[held]], at_most)
     weight, bias = (np.ascontiguousarray(part, np.float32) for part in (head.weight, head.bias))
-    known = feature_range(mapped(partial(np.mean, axis=_token_axes(data, own)), own))
+    tokens = _token_axes(data, own)
+    known = feature_range(mapped(lambda block: block.mean(tokens), own))
     tested = [_flat(features[test[at]]) @ weight.T + bias for at in parts(features, len(test))]
     return HeadFit(
         {"head.1.weight": weight, "head.1.bias": bias, **add_prefix("confidence", known)},
@@ -59,7 +60,9 @@ def ridge_head(
 ) -> LinearFit:
     """Regress on all features and, with the same weight, on their mean over the tokens."""
     tokens, shape = _token_axes(data, features), features.shape[1:]
-    views = [np.asarray, partial(np.mean, axis=tokens, keepdims=True)] if tokens else [np.asarray]
+    views: list[Callable[[np.ndarray], np.ndarray]] = [np.asarray]
+    if tokens:
+        views.append(lambda block: block.mean(tokens, keepdims=True))
     scales = [_scale(features), *(_scale(mapped(view, features)) for view in views[1:])]
 
     def scaled(block: np.ndarray) -> np.ndarray:

@@ -1,5 +1,9 @@
 """What is kept from call to call never hides a change."""
 
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+from functools import partial
+
 import mne
 import numpy as np
 import pytest
@@ -12,6 +16,7 @@ from eegadapt_cli.backbones.description import TEN_TWENTY
 from eegadapt_cli.model.fingerprint import fingerprint, tensors_of
 from eegadapt_cli.model.inputs import Reader
 from eegadapt_cli.preprocessing.config import Preprocessing
+from eegadapt_cli.preprocessing.spectra import median
 
 DESCRIBED = {"channels": TEN_TWENTY, "sfreq": 256}
 X = np.stack([recording(at, ("open", "closed")[at % 2], seconds=2).get_data() for at in range(20)])
@@ -64,3 +69,27 @@ def test_the_fingerprint_samples_every_tensor_in_any_layout():
     assert before[:240].equal(network[0].weight.flatten()[::12])
     network[1][0].bias = nn.Parameter(torch.ones(40))
     assert not fingerprint(network).equal(before)
+
+
+def test_no_call_depends_on_earlier_ones_or_on_other_threads():
+    fitted = Classifier("tangent", **DESCRIBED).fit(X, [0, 1] * 10)
+    windows = [X[at : at + 1].copy() for at in range(12)]
+    for at, window in enumerate(windows[1:]):  # more caps than are remembered
+        window[:, at] = 0
+
+    def embed(model, window):
+        return model.embed(window, **DESCRIBED)
+
+    model = fitted.model_
+    model.carry = None
+    expected = [embed(deepcopy(model), window) for window in windows]
+    assert np.abs(expected[1] - embed(deepcopy(model), X[1:2])).max() > 1e-3
+    with ThreadPoolExecutor(3) as pool:
+        found = list(pool.map(partial(embed, model), [w for w in windows for _ in range(2)]))
+    np.testing.assert_array_equal(found, np.repeat(expected, 2, 0))
+
+
+@pytest.mark.parametrize("count", range(1, 9))
+def test_the_median_of_few_segments_is_numpys(count):
+    values = np.random.default_rng(count).random((40, count, 70), np.float32)
+    np.testing.assert_array_equal(median(values, 1), np.median(values, 1))
