@@ -1,10 +1,11 @@
-"""Allocator settings. They cannot be undone, so they are only for processes that are our own."""
+"""Memory settings. They cannot be undone, so they are only for processes that are our own."""
 
 import ctypes
+import gc
 import platform
 import sys
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
 
 
 def reuse_freed_memory() -> None:
@@ -16,3 +17,21 @@ def reuse_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
         libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_ARENA_MAX, 1)  # a thread's own arena would still hand memory back
+
+
+def keep_imports_uncollected() -> None:
+    """Keep the garbage collector off the objects that exist when modules have just been loaded.
+
+    Searching them for cycles, again and again, takes a quarter of the time to import torch and MNE.
+    """
+    known = 0
+
+    def freeze_after_imports(phase: str, details: dict[str, int]) -> None:
+        nonlocal known
+        if phase == "start" and len(sys.modules) > known:
+            known = len(sys.modules)
+            gc.freeze()
+
+    gc.set_threshold(10_000)
+    gc.callbacks.append(freeze_after_imports)

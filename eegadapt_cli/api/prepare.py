@@ -32,7 +32,6 @@ from eegadapt_cli.preprocessing.options import (
 from eegadapt_cli.progress import notice
 from eegadapt_cli.store.datasets import generated_folder
 from eegadapt_cli.store.preparing import DEFAULT_RATE, prepare_dataset
-from eegadapt_cli.store.training_data import model_windows
 from eegadapt_cli.store.workspace import Location, Workspace
 from eegadapt_cli.study.reading import worker_map
 from eegadapt_cli.training.config import TrainingConfig
@@ -273,6 +272,8 @@ def prepare(
     sfreq = backbone.sfreq if backbone else DEFAULT_RATE
     dataset, logs, cached = prepare_dataset(space, listing, preprocessing, sfreq, worker_map)
     if model:
+        from eegadapt_cli.store.training_data import model_windows
+
         model_windows(space, dataset, TrainingConfig.resolve(model))
     return _summary(dataset, logs, cached, listing, sfreq)
 

@@ -1,11 +1,12 @@
 """The `eegadapt` command."""
 
 import atexit
-import gc
 import inspect
 import io
+import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from importlib import import_module
 from typing import Annotated, Any
@@ -13,7 +14,7 @@ from typing import Annotated, Any
 import typer
 
 from eegadapt_cli import __version__
-from eegadapt_cli.allocator import reuse_freed_memory
+from eegadapt_cli.allocator import keep_imports_uncollected, reuse_freed_memory
 from eegadapt_cli.allowance import limit_threads
 from eegadapt_cli.cli.output import only_results_on_stdout
 from eegadapt_cli.cli.terminal import reporting
@@ -36,9 +37,6 @@ COMMANDS = (
     "export",
     "cache",
 )
-
-# Their time goes into imports, and they leave little garbage.
-_BRIEF = ("inspect", "prepare", "adapt", "embed", "stats", "report", "recommend", "predict")
 
 Debug = Annotated[bool, typer.Option("--debug", help="Show the traceback of an error.")]
 
@@ -87,19 +85,29 @@ for _name in COMMANDS:
     app.command(_name)(_reported(import_module(f"eegadapt_cli.cli.{_name}").command))
 
 
-def _skip_collection() -> None:
-    """Collecting the libraries' objects would delay the exit by a second."""
-    if "triton" not in sys.modules:  # which would then report a leak
-        gc.freeze()
+def _skip_teardown(status: list[int]) -> None:
+    """End the process after the libraries' exit handlers. Freeing their objects takes a second."""
+    with suppress(OSError, ValueError):  # Python then reports the output that was lost
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        if status:
+            os._exit(*status)
 
 
 def main() -> None:
     """Run the command line, in a process that is ours to configure."""
     reuse_freed_memory()
+    keep_imports_uncollected()
     limit_threads()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # names and ± must print in any locale
-    if sys.argv[1:] and sys.argv[1] in _BRIEF:
-        gc.set_threshold(100_000)  # at 700, it takes a sixth of the time to import torch and MNE
-    atexit.register(_skip_collection)
-    app(prog_name="eegadapt")
+    if called := [each for each in app.registered_commands if [each.name] == sys.argv[1:2]]:
+        app.registered_commands = called  # Typer would first parse every command's options
+    status: list[int] = []
+    atexit.register(_skip_teardown, status)  # the first to be registered is the last to run
+    try:
+        app(prog_name="eegadapt")
+    except SystemExit as stop:
+        if isinstance(stop.code, int):
+            status.append(stop.code)
+        raise

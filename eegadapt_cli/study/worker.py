@@ -11,12 +11,13 @@ from queue import SimpleQueue
 from typing import Any
 
 from eegadapt_cli import progress
-from eegadapt_cli.allocator import reuse_freed_memory
+from eegadapt_cli.allocator import keep_imports_uncollected, reuse_freed_memory
 from eegadapt_cli.study.jobs import Job, Slot, perform
 
 
 def main() -> None:
     reuse_freed_memory()
+    keep_imports_uncollected()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not end up among the replies
     # On Windows, NumPy and SciPy look at stdin as they load, and would wait for a pending read.
