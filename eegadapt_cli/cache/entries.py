@@ -192,7 +192,7 @@ def _description(
 
 
 def _checksum(block: np.ndarray) -> int:
-    return int(google_crc32c.value(block.tobytes()))
+    return int(google_crc32c.value(block.ravel().view(np.uint8)))
 
 
 def _chunks(blocks: Iterable[np.ndarray], n_rows: int) -> Iterator[np.ndarray]:

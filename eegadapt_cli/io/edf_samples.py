@@ -19,14 +19,13 @@ def read_edf(layout: EdfLayout, start: int, stop: int) -> np.ndarray:
     stored = np.empty((step, layout.record_values), "<i2")
     signals = np.lib.stride_tricks.sliding_window_view(stored, size, 1).swapaxes(0, 1)
     with layout.path.open("rb") as file, np.errstate(over="ignore"):
+        np.setbufsize(1024)  # until the block ends; NumPy copies rows shorter than its buffer
         file.seek(layout.header_bytes + first * stored[0].nbytes)
         for at in range(0, end - first, step):
             records = stored[: end - first - at]
             if file.readinto(records.data) < records.nbytes:
                 raise EOFError("it ends early")
-            values = signals[layout.signals, : len(records)].astype(float)
-            values *= layout.slopes[:, None, None]
+            values = signals[layout.signals, : len(records)] * layout.slopes[:, None, None]
             values += layout.offsets[:, None, None]
-            values *= layout.units[:, None, None]
-            data[:, at : at + step] = values
+            np.multiply(values, layout.units[:, None, None], out=data[:, at : at + step])
     return data.reshape(count, -1)[:, start - first * size : stop - first * size]

@@ -12,6 +12,7 @@ from fractions import Fraction
 from functools import lru_cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from eegadapt_cli.preprocessing.config import Band, Preprocessing
@@ -20,6 +21,7 @@ from eegadapt_cli.preprocessing.recording import OpenRecording
 _BLOCK_VALUES = 1 << 23
 _LEAST_MARGIN = 10.0  # seconds, for the slow tails of the resampler
 _ROWS_AT_ONCE = 8
+_LANES = 4  # rows that SciPy transforms together. Each one left over takes as long as four
 _LARGEST_MATRIX = 1 << 21  # values; beyond this, the FFTs are as quick
 
 
@@ -222,13 +224,14 @@ def _block(
         else:
             _mirror(part[:, high - start - 1 :: -1], high - low, odd=long and low == 0)
             _mirror(part, high - start, odd=long and high == recording.n_times)
-        spectrum = fft.rfft(part, norm="forward")[:, :bins]
-        spectrum[:, :1] += offset
+        whole = buffer[: _LANES * math.ceil(len(part) / _LANES)]
+        whole[len(part) :] = 0
+        spectrum = fft.rfft(whole, norm="forward")[:, :bins]
+        spectrum[: len(part), :1] += offset
         spectrum *= transfer
-        result = fft.irfft(spectrum, n_out, norm="forward")
-        for index, first in enumerate(firsts):
-            windows[index, rows] = result[:, first : first + n_times]
-    windows *= recording.scale[:, None].astype(np.float32)
+        result = fft.irfft(spectrum, n_out, norm="forward")[: len(part)]
+        result *= recording.scale[rows, None].astype(np.float32)
+        windows[:, rows] = sliding_window_view(result, n_times, axis=1).swapaxes(0, 1)[firsts]
     return windows
 
 

@@ -60,6 +60,7 @@ def scan(read: Read, n_channels: int, n_times: int, sfreq: float) -> Quality:
     """Read a recording piece by piece, and measure it."""
     second, shortest = min(round(sfreq), n_times), math.ceil(FLAT_SECONDS * sfreq)
     piece = max(1, PIECE_VALUES // (n_channels * second)) * second
+    stride = shortest // 16  # which no flat stretch can hide from
     every = math.ceil(n_times / second / _SECONDS_MEASURED)
     missing: list[list[np.ndarray]] = [[] for _ in range(n_channels)]
     flat: list[list[np.ndarray]] = [[] for _ in range(n_channels)]
@@ -68,21 +69,28 @@ def scan(read: Read, n_channels: int, n_times: int, sfreq: float) -> Quality:
     for start in range(0, n_times, piece):
         # Pieces overlap, so that a flat stretch across their border is whole in one of them.
         data = read(start, min(start + piece + shortest, n_times))
-        same = data[:, 1:] == data[:, :-1]
         # Such a stretch covers a whole cell of half its length; few channels have one.
-        still = np.asarray(_cells(same, (shortest - 1) // 2).all(axis=2))
+        sparse = data[:, ::stride]
+        cells = _cells(sparse[:, 1:] == sparse[:, :-1], shortest // stride // 2)
+        still = np.asarray(cells.all(axis=2))
         for row in np.flatnonzero(still.any(axis=1)):
-            runs = _runs(same[row]) + np.array([start, start + 1])
+            runs = _runs(data[row, 1:] == data[row, :-1]) + np.array([start, start + 1])
             flat[row].append(runs[runs[:, 1] - runs[:, 0] >= shortest])
         seconds = _cells(data[:, :piece], second)[:, -(start // second) % every :: every]
         with np.errstate(invalid="ignore", over="ignore"):
-            spreads.append((seconds - seconds[..., :1]).std(axis=2))
+            spreads.append(_deviation(seconds))
             own = slice(start // second, (start + piece) // second)
             swing[:, own], roughness[:, own] = _each_second(data[:, : piece + 1], piece, second)
         for row in np.flatnonzero(~np.isfinite(swing[:, own]).all(axis=1)):
             missing[row].append(_runs(~np.isfinite(data[row])) + start)
     amplitude = _live_median(np.concatenate(spreads, axis=1))
     return Quality(list(map(merged, missing)), list(map(merged, flat)), amplitude, swing, roughness)
+
+
+def _deviation(values: np.ndarray) -> np.ndarray:
+    """Return the standard deviation along the last axis, in half the passes of `np.std`."""
+    near, count = values - values[..., :1], values.shape[-1]
+    return np.sqrt(np.vecdot(near, near) / count - (np.einsum("...i->...", near) / count) ** 2)
 
 
 def _live_median(values: np.ndarray) -> np.ndarray:
