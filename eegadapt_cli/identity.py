@@ -30,8 +30,12 @@ def _plain(value: Any) -> Any:
 
 def file_digest(path: Path) -> str:
     """Return the SHA-256 of a file."""
+    sha = hashlib.sha256()
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        # With the small pieces of `hashlib.file_digest`, a thread mostly waits for Python's lock.
+        while piece := file.read(4 << 20):
+            sha.update(piece)
+    return sha.hexdigest()
 
 
 def tensor_digest(state: Mapping[str, Any]) -> str:

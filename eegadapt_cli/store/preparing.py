@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from eegadapt_cli.datasets.record import Dataset, Recording
 from eegadapt_cli.errors import EegadaptError, UsageError, listed
 from eegadapt_cli.evaluation.class_shares import is_uneven
 from eegadapt_cli.grouping import grouped
+from eegadapt_cli.io.files import identify
 from eegadapt_cli.io.limits import MAX_CLASSES, MAX_RECORDINGS, RATES
 from eegadapt_cli.io.source import UNMARKED, Listing, Source
 from eegadapt_cli.io.spellings import folded
@@ -38,6 +41,7 @@ from eegadapt_cli.store.windows import Earlier, cache_recording, thread_map
 from eegadapt_cli.store.workspace import Workspace
 
 DEFAULT_RATE = 200.0
+_HASHED_EARLY = range(1 << 20, 1 << 28)  # bytes; a larger file would outlast the imports
 
 Map = Callable[[str, Callable[[Any], Any], Sequence[Any]], list[Any]]
 
@@ -167,6 +171,8 @@ def _cache_all(
     paths = [source.path for source in listing.sources]
     if absent := [path for path in paths if not path.exists()]:
         raise EegadaptError(f"These recordings do not exist: {listed(absent, 4)}.")
+    if not earlier:  # else the files may need neither hashing nor reading
+        known = _hashed_during_imports(paths)
     distinct = len({path.name for path in paths}) == len(set(paths))
     drives = grouped((path.absolute().parent for path in paths), lambda folder: folder.drive)
     root = Path(os.path.commonpath(*drives.values())) if len(drives) == 1 else None
@@ -179,6 +185,24 @@ def _cache_all(
     read = partial(cache_recording, cache, preprocessing, sfreq, known, stored)
     results = each(f"Preparing {listing.name}", read, list(map(named, listing.sources)))
     return sorted(results, key=lambda result: _order(result[0], listing))
+
+
+def _hashed_during_imports(paths: Sequence[Path]) -> dict[str, str]:
+    """Load the readers, while an idle core hashes files. Return those hashes by their stamps."""
+    known: dict[str, str] = {}
+
+    def hash_file(path: Path) -> None:
+        known.update([identify(path, {})])
+
+    if large := [path for path in paths if path.stat().st_size in _HASHED_EARLY]:
+        thread = ThreadPoolExecutor(1)
+        try:
+            for path in large:
+                thread.submit(hash_file, path)  # an error recurs when the file is read
+            import_module("eegadapt_cli.preprocessing.reading")
+        finally:
+            thread.shutdown(cancel_futures=True)
+    return known
 
 
 def _order(recording: Recording, listing: Listing) -> tuple[object, ...]:

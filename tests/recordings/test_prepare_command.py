@@ -1,8 +1,10 @@
 """`prepare` on manifests: labels, splits, copies, repeats and faults."""
 
+import hashlib
 import shutil
 import subprocess
 import sys
+import threading
 
 import mne
 import numpy as np
@@ -10,6 +12,8 @@ import pytest
 from lab_files import NAMES, cut, error, lab, manifest, marked, noise, own, save, scaled, stored
 
 from eegadapt_cli.errors import EegadaptError, UsageError
+from eegadapt_cli.io import files
+from eegadapt_cli.store import preparing
 from eegadapt_cli.store.datasets import load_dataset
 from eegadapt_cli.store.preparing import ensure_dataset
 from eegadapt_cli.store.workspace import Workspace
@@ -296,6 +300,30 @@ def test_a_killed_prepare_resumes_and_equals_a_clean_one(cli, tmp_path):
     assert cli.json(*command) == clean.json(*command)
     assert kept.items() <= entries(cli).items()
     assert np.array_equal(stored(cli)[1], stored(clean)[1])
+
+
+def test_a_hash_from_during_the_imports_holds_only_for_an_untouched_file(
+    cli, tmp_path, monkeypatch
+):
+    rows, hashed = lab(tmp_path), threading.Event()
+    first = tmp_path / rows[0][0]
+
+    def identify_and_replace(path, known):
+        found = files.identify(path, known)
+        if path == first:
+            first.unlink()
+            save(noise(seed=99), first)
+        if path == tmp_path / rows[-1][0]:
+            hashed.set()
+        return found
+
+    monkeypatch.setattr(preparing, "_HASHED_EARLY", range(1 << 28))
+    monkeypatch.setattr(preparing, "identify", identify_and_replace)
+    monkeypatch.setattr(preparing, "import_module", lambda name: hashed.wait(60))
+    cli(*own(manifest(tmp_path, rows)))
+    assert hashed.is_set()
+    for each in stored(cli)[0].recordings:
+        assert each.sha256 == hashlib.sha256(each.path.read_bytes()).hexdigest()
 
 
 def test_a_repeat_imports_no_heavy_library(cli, tmp_path):
