@@ -19,6 +19,7 @@ from eegadapt_cli.model.inputs import (
     check_one_person_each,
     has_only_epochs,
 )
+from eegadapt_cli.model.prefetch import computed_meanwhile
 from eegadapt_cli.names import resolve
 from eegadapt_cli.preprocessing.options import Frequencies, Times, preprocessing_of
 from eegadapt_cli.progress import notice
@@ -171,8 +172,9 @@ def embed(
             tmin = preprocessing.tmin or 0
             windows = windows.with_recordings(_at_events(each, tmin) for each in windows.recordings)
 
-    from eegadapt_cli.hardware import device_named
-    from eegadapt_cli.training.feature_model import feature_model
+    with computed_meanwhile(windows) as windows:
+        from eegadapt_cli.hardware import device_named
+        from eegadapt_cli.training.feature_model import feature_model
 
     chosen = device_named(device)
     network = feature_model(settings, weights or DEFAULT_WEIGHTS, preprocessing, windows).to(chosen)

@@ -18,6 +18,7 @@ from eegadapt_cli.io.description import Names, Renames
 from eegadapt_cli.model.config import ModelConfig
 from eegadapt_cli.model.inputs import EventChoice, Reader, as_list
 from eegadapt_cli.model.model_file import SUFFIX, ModelFile
+from eegadapt_cli.model.prefetch import computed_meanwhile
 from eegadapt_cli.overwriting import matrix_file
 from eegadapt_cli.progress import notice
 from eegadapt_cli.store.model_parts import read_adapter, read_config, with_findings
@@ -179,7 +180,8 @@ def predict_each(
     files = Files.plan(annotations, plot, sources, others, classes)
     windows, unlabelled = reader.for_model(config, found.recipe, recordings, calibration)
 
-    model = found.load().on(device)
+    with computed_meanwhile(windows) as windows:
+        model = found.load().on(device)
     model.card.tell_caveats()
     routed = model.routed(windows, unlabelled, force=force)
     values, verdicts = model.judged(sources, windows, routed)
