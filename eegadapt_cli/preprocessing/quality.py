@@ -57,7 +57,7 @@ def _runs(mask: np.ndarray) -> np.ndarray:
 
 
 def scan(read: Read, n_channels: int, n_times: int, sfreq: float) -> Quality:
-    """Read a recording piece by piece, and measure it."""
+    """Read a recording piece by piece, and measure it. No measure depends on an offset."""
     second, shortest = min(round(sfreq), n_times), math.ceil(FLAT_SECONDS * sfreq)
     piece = max(1, PIECE_VALUES // (n_channels * second)) * second
     stride = shortest // 16  # which no flat stretch can hide from

@@ -140,9 +140,9 @@ def open_recording(
         signal = formats.at_own_rate(raw, path, order)
         sfreq, n_times = rate_and_length(signal)
         picks = [signal.ch_names.index(label) for label in order]
-        read = sample_reader(name, path, signal, picks, hold)
+        read, without_offsets = sample_reader(name, path, signal, picks, hold)
         gains, corrections = gains_of(signal, path, picks)
-        quality = scan(read, len(order), n_times, sfreq)
+        quality = scan(without_offsets, len(order), n_times, sfreq)
         zeros = zero_rows(quality, read, rows, n_times)
         quality = replace(quality, amplitude=quality.amplitude * corrections)
         reasons |= {

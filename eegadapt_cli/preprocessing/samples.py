@@ -1,6 +1,7 @@
 """The samples of a recording's chosen channels, read in pieces."""
 
 import weakref
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -16,27 +17,37 @@ from eegadapt_cli.preprocessing.quality import PIECE_VALUES, Read
 _ALWAYS_HELD, _IN_MEMORY = 1 << 20, 16 << 20  # bytes
 
 
-def sample_reader(name: str, path: Path | None, raw: BaseRaw, picks: list[int], hold: int) -> Read:
-    """Return a function that reads float32 samples of a Raw, which may be the file at `path`.
+def sample_reader(
+    name: str, path: Path | None, raw: BaseRaw, picks: list[int], hold: int
+) -> tuple[Read, Read]:
+    """Return two functions that read float32 samples of a Raw, which may be the file at `path`.
 
+    The second may leave out each channel's offset, where that is quicker.
     Up to `hold` bytes are decoded only once, unless decoding is as quick as keeping them.
     """
     layout = mne_private.edf_layout(raw, picks) if path else None
 
-    def read(start: int, stop: int) -> np.ndarray:
+    def decode(start: int, stop: int, exact: bool = True) -> np.ndarray:
         try:
-            return read_edf(layout, start, stop) if layout else _read(raw, picks, start, stop)
+            if layout:
+                return read_edf(layout, start, stop, exact=exact)
+            return _read(raw, picks, start, stop)
         except MemoryError:
             raise
         except Exception as error:
             raise formats.unreadable(path or name, error) from error
 
     size = 4 * len(picks) * raw.n_times
-    if size > max(hold, _ALWAYS_HELD):
-        return read
+    if size > max(hold, _ALWAYS_HELD) or (size > _IN_MEMORY and (raw.preload or layout)):
+        return decode, partial(decode, exact=False)
     if size > _IN_MEMORY:
-        return read if raw.preload or layout else _spooled(read, len(picks), raw.n_times)
-    whole = read(0, raw.n_times)
+        read = _spooled(decode, len(picks), raw.n_times)
+    else:
+        read = _held(decode(0, raw.n_times))
+    return read, read
+
+
+def _held(whole: np.ndarray) -> Read:
     return lambda start, stop: whole[:, start:stop]
 
 

@@ -31,6 +31,19 @@ def test_samples_are_mnes_to_the_bit(raw, monkeypatch, at_once):
             np.testing.assert_array_equal(found, own.get_data(picks, start, stop).astype("f4"))
 
 
+def test_without_offsets_the_differences_are_mnes(raw):
+    found = edf_samples.read_edf(edf_layout(raw, [4, 0, 2]), 33, 699, exact=False)
+    expected = np.diff(raw.get_data([4, 0, 2], 33, 699))
+    assert (abs(np.diff(found) - expected).max(axis=1) < 1e-5 * expected.std(axis=1)).all()
+
+
+@pytest.mark.parametrize("offset", [1e12, np.nan, np.inf])
+def test_an_offset_that_hides_the_signal_is_never_left_out(raw, offset):
+    layout = edf_layout(raw, [0])._replace(offsets=np.array([offset]))
+    found = edf_samples.read_edf(layout, 0, 700, exact=False)
+    np.testing.assert_array_equal(found, edf_samples.read_edf(layout, 0, 700))
+
+
 def test_slower_channels_and_triggers_are_left_to_mne(raw):
     assert edf_layout(raw, [0, 1]) is None and edf_layout(raw, [0, 3]) is None
 
