@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import mne
 import numpy as np
 from mne.io import BaseRaw
 
@@ -15,6 +16,11 @@ from eegadapt_cli.montage.resolve import as_stored, site_labels, spelling_keys
 from eegadapt_cli.tables import read_table
 
 
+def channel_types(info: mne.Info) -> list[str]:
+    """Return what `get_channel_types` does, which spends longer on choosing all channels."""
+    return [mne.channel_type(info, index) for index in range(len(info["chs"]))]
+
+
 def channel_status(
     raw: BaseRaw, sidecars: Mapping[str, Path], meant: Sequence[str]
 ) -> tuple[list[str], set[str]]:
@@ -22,7 +28,7 @@ def channel_status(
 
     `meant` are the labels after renaming, by which channels.tsv may know them too.
     """
-    types, bad = raw.get_channel_types(), set(raw.info["bads"])
+    types, bad = channel_types(raw.info), set(raw.info["bads"])
     if path := sidecars.get("channels.tsv"):
         rows = read_table(path, ["name"], ["type", "status"])
         matches = _matches([row["name"] for row in rows], raw.ch_names, meant)
@@ -78,7 +84,7 @@ def _copies(raw: BaseRaw, bad: set[str]) -> list[int]:
 def electrode_points(raw: BaseRaw, sidecars: Mapping[str, Path]) -> dict[str, np.ndarray]:
     """Return the stated position of each label, with x to the right and y to the nose."""
     if not (path := sidecars.get("electrodes.tsv")):
-        channels = zip(raw.info["chs"], raw.get_channel_types(), strict=True)
+        channels = zip(raw.info["chs"], channel_types(raw.info), strict=True)
         points = {each["ch_name"]: each["loc"][:3] for each, kind in channels if kind == "eeg"}
         return points if has_positions(raw) else {}
     points = table_points(path)

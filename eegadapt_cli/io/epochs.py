@@ -9,7 +9,7 @@ import numpy as np
 from mne.io import BaseRaw
 
 from eegadapt_cli.errors import UsageError
-from eegadapt_cli.io.channels import has_positions
+from eegadapt_cli.io.channels import channel_types, has_positions
 from eegadapt_cli.io.mne_private import event_rate, unloaded_raw, with_samples
 from eegadapt_cli.io.source import EpochFacts
 
@@ -181,7 +181,7 @@ def _locations(info: mne.Info) -> np.ndarray:
 
 def _bare_raw(samples: np.ndarray, info: mne.Info, sfreq: float, places: np.ndarray) -> BaseRaw:
     """Copy the channels, and nothing about the person or the day."""
-    names, types, bads = map(tuple, (info.ch_names, info.get_channel_types(), info["bads"]))
+    names, types, bads = map(tuple, (info.ch_names, channel_types(info), info["bads"]))
     return with_samples(
         _empty_raw(names, sfreq, types, bads, places.astype(float).tobytes()), samples
     )

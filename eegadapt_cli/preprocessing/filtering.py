@@ -20,7 +20,8 @@ from eegadapt_cli.preprocessing.recording import OpenRecording
 
 _BLOCK_VALUES = 1 << 23
 _LEAST_MARGIN = 10.0  # seconds, for the slow tails of the resampler
-_ROWS_AT_ONCE = 8
+_ROWS_AT_ONCE = 8  # or more short ones, up to
+_CACHED_VALUES = 300_000
 _LANES = 4  # rows that SciPy transforms together. Each one left over takes as long as four
 _LARGEST_MATRIX = 1 << 21  # values; beyond this, the FFTs are as quick
 
@@ -211,11 +212,12 @@ def _block(
     # MNE mirrors a file's ends through their last sample, which pins the output there to zero.
     # Beside a gap, and in a short stretch, a plain mirror is closer to the unbroken signal.
     long = not recording.epoch and stretch[1] - stretch[0] > margin * recording.sfreq
-    buffer = np.empty((_ROWS_AT_ONCE, n_in), np.float32)
+    at_once = _ROWS_AT_ONCE * max(1, _CACHED_VALUES // (_ROWS_AT_ONCE * n_in))
+    buffer = np.empty((at_once, n_in), np.float32)
     n_times = round(length * sfreq)
     windows = np.empty((len(onsets), len(data), n_times), np.float32)
-    for row in range(0, len(data), _ROWS_AT_ONCE):
-        rows = slice(row, row + _ROWS_AT_ONCE)
+    for row in range(0, len(data), at_once):
+        rows = slice(row, row + at_once)
         offset = data[rows].mean(axis=1, keepdims=True)  # millivolts of it would swamp float32
         part = buffer[: len(offset)]
         np.subtract(data[rows], offset, out=part[:, low - start : high - start])
