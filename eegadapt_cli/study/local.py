@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 from queue import Empty, SimpleQueue
 
 from eegadapt_cli import progress
+from eegadapt_cli.allocator import tunables
 from eegadapt_cli.allowance import CORES, cores
 from eegadapt_cli.errors import LESS_MEMORY, EegadaptError
 from eegadapt_cli.study.jobs import Job, Outcome, Slot, perform
@@ -119,6 +120,7 @@ class _Worker:
         own = {
             "OMP_NUM_THREADS": threads,
             "VECLIB_MAXIMUM_THREADS": threads,  # Apple's BLAS
+            "GLIBC_TUNABLES": tunables(),
             CORES: str(cores()),
             "PYTHONPATH": os.pathsep.join(sys.path),
         }

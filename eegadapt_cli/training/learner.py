@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -40,15 +39,9 @@ class Learner:
     read: Read
     encode: Encode
     device: torch.device
+    batch_size: BatchSize  # how many rows are taken at once without gradients
     spatial: SpatialFilter | None = None
     extractor: FeatureExtractor | None = None
-
-    @cached_property
-    def batch_size(self) -> BatchSize:
-        """How many rows are taken at once without gradients."""
-        if self.extractor is None:
-            return BatchSize.on(self.device)
-        return self.extractor.batch_size(self.device)
 
     def parameters(self) -> list[Tensor]:
         modules = [module for module in (self.spatial, self.extractor) if module is not None]

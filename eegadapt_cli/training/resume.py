@@ -44,10 +44,10 @@ class Checkpoint:
         return saved["state"] if saved["owner"] == self._owner else None
 
     def offer(self, state: LoopState) -> None:
-        """Save, unless epochs are so short that saving each would take a twentieth of the time."""
+        """Save, unless epochs are so short that saving each would take a fiftieth of the time."""
         started = time.monotonic()
         size = 4 * sum(value.nbytes for value in state["state"].values())
-        if started >= self._last + max(1, 20 * size / DISK_BYTES_PER_SECOND, 20 * self._took):
+        if started >= self._last + max(1, 50 * size / DISK_BYTES_PER_SECOND, 50 * self._took):
             # Through a Python file, a full disk is an OSError like any other.
             with new_file(self._path) as temporary, temporary.open("wb") as file:
                 torch.save({"owner": self._owner, "state": state}, file)

@@ -19,7 +19,7 @@ from eegadapt_cli.cache.rows import LazyArray, Rows, memory_budget
 from eegadapt_cli.conventional.calibration import temperature_scaling
 from eegadapt_cli.evaluation.task import Regression
 from eegadapt_cli.hardware import resolve_precision, seed_torch
-from eegadapt_cli.model.batching import FORWARD_BATCH
+from eegadapt_cli.model.batching import FORWARD_BATCH, LARGEST_BATCH, BatchSize
 from eegadapt_cli.model.confidence import Confidence
 from eegadapt_cli.model.feature_range import feature_range
 from eegadapt_cli.model.network import (
@@ -95,7 +95,7 @@ class Trainer:
             return
         together = 1
         if self.config.shares_work:
-            step = 4 * self.data.batch_size * math.prod(self._features.shape[1:])
+            step = self.data.batch_size * self._feature_bytes
             together = max(1, STEP_BYTES[self.device.type] // step)
         groups = math.ceil(len(seeds) / together)
         for group in range(groups):
@@ -138,7 +138,9 @@ class Trainer:
         """Return what a stage trains, going on from the `earlier` stage's heads and matrix."""
         if tuning == "frozen" and not self.config.recipe.learned:
             heads = self._heads(seeds, self._read_features, as_read)
-            return Learner(heads, self._read_features, as_read, self.device)
+            fitting = STEP_BYTES[self.device.type] // (self._feature_bytes * len(seeds))
+            size = BatchSize(min(max(fitting, FORWARD_BATCH), LARGEST_BATCH))
+            return Learner(heads, self._read_features, as_read, self.device, size)
         return self.whole_network(seeds[0], tuning, earlier)
 
     def whole_network(self, seed: int, tuning: Tuning, earlier: Learner | None = None) -> Learner:
@@ -156,7 +158,8 @@ class Trainer:
             return extractor.upper(x) if cached else extractor(x, spatial(self._groups[rows]))
 
         heads = earlier.heads if earlier else self._heads([seed], read, encode)
-        return Learner(heads, read, encode, self.device, spatial, extractor)
+        size = extractor.batch_size(self.device)
+        return Learner(heads, read, encode, self.device, size, spatial, extractor)
 
     def _descended(
         self, seeds: Sequence[int], checkpoints: Checkpoints | None, curves: list[list[list[Point]]]
@@ -179,6 +182,7 @@ class Trainer:
                     loop = Loop(learner, self.data, seeds, index, peak, until)
                     with learner.fixed_weights(training=True).packed():
                         found = loop.run(checkpoint, advance)
+                    del loop  # its optimizer is twice the size of what was trained
                     failed = all(map(diverged, found))
                     if failed or not again:
                         curves.append(found)
@@ -311,6 +315,10 @@ class Trainer:
         features = self.frozen_features()
         self.__dict__.pop("_frozen_extractor", None)  # its memory is free for the features
         return Rows(features)
+
+    @property
+    def _feature_bytes(self) -> int:
+        return 4 * math.prod(self._features.shape[1:])
 
     @cached_property
     def _read_features(self) -> Read:

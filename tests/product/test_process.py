@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from eegadapt_cli.allocator import tunables
+
 WITH_A_LIBRARY = """
 import atexit
 from eegadapt_cli.cli import app
@@ -43,3 +45,10 @@ def test_the_quick_exit_keeps_status_output_and_exit_handlers(argument, status):
 
 def test_cycles_made_after_the_imports_are_still_collected():
     subprocess.run([sys.executable, "-c", CYCLES], check=True)
+
+
+def test_a_users_own_tunables_come_last_and_so_win(monkeypatch):
+    monkeypatch.delenv("GLIBC_TUNABLES", raising=False)
+    assert tunables() == "glibc.malloc.hugetlb=1"
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=0")
+    assert tunables().split(":") == ["glibc.malloc.hugetlb=1", "glibc.malloc.hugetlb=0"]
