@@ -22,7 +22,8 @@ from eegadapt_cli import Classifier
 from eegadapt_cli.backbones.registry import PAPER_MODELS
 from eegadapt_cli.progress import muted
 
-RATE, PER_CHILD, SEEDS = 128, 5, 10
+RATE, PER_CHILD = 128, 5
+SEEDS = {"neurogpt": 4, "eegpt": 4}  # these are slow. The others take 10
 OWN = {"eegpt": {"scaling": "zscore"}}  # in millivolts, its untrained encoder learns nothing
 TRAINING = {"regime": "sft", "weights": "random", "lr": 2e-4, "epochs": 3, "batch_size": 16}
 INPUT = {"channels": ADHD_CHANNELS, "sfreq": RATE, "band": None, "screen": False}
@@ -56,7 +57,7 @@ def chances(
 
 def row(data: Path, model: str) -> str:
     x, y, children = task(data, 0.5 if model == "eegpt" else 2)
-    runs = product(("fp32", "bf16"), range(SEEDS))
+    runs = product(("fp32", "bf16"), range(SEEDS.get(model, 10)))
     found = Parallel(-1)(delayed(chances)(model, *run, x, y, children) for run in runs)
     scores = [100 * balanced_accuracy_score(y[children % 3 == 0], each > 0.5) for each in found]
     means = [f"{each.mean():.1f}" for each in np.split(np.array(scores), 2)]

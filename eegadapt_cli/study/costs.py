@@ -73,6 +73,8 @@ def cost(spec: RunSpec, size: Size) -> Cost:
     tuned = backbone.weight_bytes if regime.tuning == "all" else 0
     blocks = top * backbone.weight_bytes
     memory = PROCESS_BYTES + min(max(windows, features), memory_budget()) + 5 * (tuned + blocks)
+    if not tuned:  # frozen weights are packed for the forward pass, and for a backward one
+        memory += backbone.weight_bytes * (1 if features else 2)
     if not spec.shares_work:
         batch = spec.batch_size or DEFAULT_BATCH_SIZE
         if backbone.deterministic or regime.tuning == "frozen":
