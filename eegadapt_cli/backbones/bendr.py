@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from eegadapt_cli.backbones.blocks import through
 from eegadapt_cli.backbones.checkpoints import Layout
 from eegadapt_cli.backbones.inputs import Input
+from eegadapt_cli.backbones.strided import StridedConvolution
 
 WIDTH = 512
 FEATURE_AXIS = 0
@@ -42,7 +43,7 @@ class Encoder(nn.Sequential):
 class _Stage(nn.Module):
     def __init__(self, n_in: int, stride: int) -> None:
         super().__init__()
-        self.conv = nn.Conv1d(n_in, WIDTH, 3, stride, padding=1)
+        self.conv = StridedConvolution(n_in, WIDTH, 3, stride, padding=1)
         self.dropout = nn.Dropout1d(0.1)
         self.norm = nn.GroupNorm(WIDTH // 2, WIDTH)
 

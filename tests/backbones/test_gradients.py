@@ -10,7 +10,7 @@ from reference_encoders import CHANNELS, REFERENCES, without_dropout
 from standins import relative_error
 from torch import Tensor, nn
 
-from eegadapt_cli.backbones import layers
+from eegadapt_cli.backbones import layers, strided
 from eegadapt_cli.backbones.attention import attend
 from eegadapt_cli.backbones.checkpoints import Layout
 from eegadapt_cli.backbones.loading import build_encoder
@@ -80,6 +80,8 @@ def test_an_encoders_gradients_equal_the_references(case, path, frozen, monkeypa
         pytest.skip("this torch has no oneDNN")
     if path != "bfloat16":
         monkeypatch.setattr(layers, "USE_ONEDNN", path == "onednn")
+        monkeypatch.setattr(strided, "AS_PRODUCTS", path == "float32")
+        monkeypatch.setattr(strided, "FEWEST_WINDOWS", 1)
     case.encoder.requires_grad_(not frozen)
     inputs = {"input": case.x}
     if not frozen:
