@@ -198,8 +198,12 @@ def test_a_response_at_the_windows_end_is_learned_and_kept_in_a_file(
     assert classifier.score(test, truth) >= 0.9
     classifier.model_.save(tmp_path / "model.safetensors", spares=False)
     loaded = load_model(tmp_path / "model.safetensors")
-    x = 1e-5 * noise(2, 3, loaded.config.n_times)
-    torch.testing.assert_close(loaded(x), classifier.model_(x))
+    np.testing.assert_allclose(
+        loaded.predict_proba(test), classifier.model_.predict_proba(test), atol=1e-6
+    )
+    if MODELS[model].scaling != "recording":  # with which each recording has its own matrix
+        x = 1e-5 * noise(2, 3, loaded.config.n_times)
+        torch.testing.assert_close(loaded(x), classifier.model_(x))
 
 
 @pytest.mark.parametrize(

@@ -112,6 +112,8 @@ def test_each_model_learns_to_tell_closed_eyes_from_open(cli, tmp_path, model):
     manifest = write_lab(tmp_path / "lab", ("train",) * 4 + ("val", "test"), **task)
     cli("prepare", "eyes", "--manifest", manifest, "--window", window)
     shared = f"--model {model} --batch-size 8 --weights {write_standin(model, tmp_path)}"
+    if model == "eegpt":  # untrained, it is all but linear in millivolts, and so blind to power
+        shared += " --scaling zscore"
     [probe] = cli.train(f"{shared} --lr 0.001 --epochs 30 --patience 30")
     [tuned] = cli.train(f"{shared} --regime sft --lr 0.00005 --epochs {epochs}")
     # Untrained, BENDR's norms hide most of a rhythm's power from a probe.
