@@ -1,4 +1,4 @@
-"""python -m benchmarks.speed [PART...] [--models A,B] [--device cuda]"""
+"""python -m benchmarks.speed [PART...] [--models A,B] [--device cuda] [--longer N]"""
 
 import argparse
 import platform
@@ -34,6 +34,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--models", default=",".join(PAPER_MODELS))
     parser.add_argument("--device", default="cpu", help="where both sides train")
+    parser.add_argument("--longer", type=int, default=1, help="train for so many times the epochs")
     given = parser.parse_args()
     if unknown := set(given.parts) - set(PARTS):
         parser.error(f"unknown part {min(unknown)}")
@@ -43,7 +44,7 @@ def main() -> None:
     )
     print("| work | eegadapt | baseline | result | of peak |\n|---|--:|--:|--:|--:|", flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Path(folder), given.models.split(","), given.device)
+        bench = Bench(Path(folder), given.models.split(","), given.device, given.longer)
         for part in given.parts or PARTS:
             for row in PARTS[part](bench):
                 print(f"| {' | '.join(row)} |", flush=True)

@@ -84,6 +84,7 @@ class Bench:
     folder: Path
     models: list[str]
     device: str
+    longer: int = 1  # times the epochs
 
     def lab(self, seconds: int, channels: Sequence[str] = CAP_32, rate: int = 256) -> Path:
         """Return the manifest of ten people with one recording each."""

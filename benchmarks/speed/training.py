@@ -69,6 +69,7 @@ def _compared(
     ratios: dict[str, list[float]] = {precision: [] for precision in precisions}
     for model in bench.models:
         (windows, epochs, seeds), weights = work[model], bench.weights(model)
+        epochs *= bench.longer
         workspace = bench.prepared(windows, model)
         theirs = baseline("classifier", workspace, model, weights, adapter, regime, bench.device)
         scaled = float(theirs.out.split()[-1]) * windows * epochs * seeds
