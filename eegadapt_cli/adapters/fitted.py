@@ -141,9 +141,13 @@ class FittedAdapter:
             self.stored["layer_input", cap] = inputs
 
     def remember(self, adaptation: Adaptation) -> None:
-        """Keep these people's matrices: their later windows, maybe of one class, change none."""
+        """Keep these people's matrices: their later windows, maybe of one class, change none.
+
+        Someone whose recordings are z-scored one by one has no one matrix to keep.
+        """
+        counts = Counter(adaptation.groups)
         for (subject, cap), matrix in zip(adaptation.groups, adaptation.matrices, strict=True):
-            if self.varies(cap):
+            if self.varies(cap) and counts[subject, cap] == 1:
                 self.people[subject, cap] = matrix[:, : len(cap.channels)]
 
     def adapt(

@@ -41,6 +41,8 @@ if TYPE_CHECKING:
     from eegadapt_cli.model.model import Model
     from eegadapt_cli.model.trained import TrainedModel
 
+_WHOSE = "it is not known whose these are. Give groups=, or metadata with `subject`"
+
 
 class EpochsEstimator(BaseEstimator):
     """An estimator whose `X` is `Epochs`, or an array (windows, channels, times)."""
@@ -60,19 +62,22 @@ class EpochsEstimator(BaseEstimator):
 def check_people(
     adapter: FittedAdapter, windows: Windows, calibration: Windows | None, one_label: bool = False
 ) -> None:
-    """Refuse to re-centre on windows that may be of several people, or of one class."""
+    """Refuse to z-score or re-centre windows that may be of several people, or of one class."""
+    fitted = {subject for subject, _ in adapter.people}
+    unnamed = None not in fitted and any(each.subject is None for each in windows.recordings)
+    if adapter.standardises and unnamed and calibration is None:
+        raise UsageError(f"This model z-scores each person's windows together, and {_WHOSE}.")
     if not adapter.recipe.recentres:
         return
     if calibration is not None:
         check_calibration_cap(windows, calibration)
         return
-    fitted = {subject for subject, _ in adapter.people}
     counts = Counter(windows.table["subject"])
     for each in windows.recordings:
         if (each.subject, each.cap) in adapter.people:
             continue
-        if each.subject is None and None not in fitted:
-            problem = "it is not known whose these are. Give groups=, or metadata with `subject`"
+        if each.subject is None and unnamed:
+            problem = _WHOSE
         elif one_label:
             continue
         elif each.subject in fitted:
@@ -88,11 +93,12 @@ def check_people(
         )
 
 
-def tell_unnamed(recipe: Recipe, windows: Windows) -> None:
-    """Say that a re-centering which is fitted without people cannot remove their differences."""
-    if recipe.recentres and windows.recordings[0].subject is None:
+def tell_unnamed(recipe: Recipe, windows: Windows, scaling: str | None = None) -> None:
+    """Say that what is fitted without people cannot remove their differences."""
+    if (recipe.recentres or scaling == "recording") and windows.recordings[0].subject is None:
+        step = f"{recipe.name} re-centres" if recipe.recentres else "the model z-scores"
         notice(
-            f"No people are named, so {recipe.name} re-centres all windows as one person's, here "
+            f"No people are named, so {step} all windows as one person's, here "
             "and in later calls. If there are several, give Epochs with a metadata column "
             "`subject`: cross-validation gives groups= to its splitter alone."
         )
@@ -132,7 +138,7 @@ class ModelEstimator(EpochsEstimator):
             preprocessing = preprocessing.model_copy(update={"montage": placed})
         self.n_features_in_ = found[0].data.shape[1]
         windows = _preprocessed(found, preprocessing, settings.sfreq, self.screen)
-        tell_unnamed(settings.recipe, windows)
+        tell_unnamed(settings.recipe, windows, settings.scaling)
         return windows, window_rows(found), preprocessing
 
     def _new_windows(

@@ -96,7 +96,8 @@ class Reader:
         """Return windows that a trained model may be given, and the calibration if it uses one."""
         check_calibration(recipe, config, len(as_list(calibration)))
         centres = bool(config.centres and as_list(calibration))
-        check_one_person_each(recipe, as_list(sources), as_list(calibration), centres)
+        personal = centres or config.scaling == "recording"
+        check_one_person_each(recipe, as_list(sources), as_list(calibration), personal)
         windows = self.windows(sources, config.preprocessing, config.sfreq, strict=True)
         if not (as_list(calibration) and (recipe.per_subject or config.centres)):
             return windows, None
@@ -155,11 +156,14 @@ def has_only_epochs(sources: Any) -> bool:
 
 
 def check_one_person_each(
-    recipe: Recipe, sources: list[Any], calibration: list[Any], centres: bool = False
+    recipe: Recipe, sources: list[Any], calibration: list[Any], personal: bool
 ) -> None:
-    """Refuse `Epochs` whose metadata shows that one matrix would serve several people."""
+    """Refuse `Epochs` whose metadata shows that one matrix would serve several people.
+
+    `personal` says that the model fits itself to each person, whatever its adapter does.
+    """
     together = [[*sources, *calibration]] if calibration else [[source] for source in sources]
-    for group in together if recipe.per_subject or centres else ():
+    for group in together if recipe.per_subject or personal else ():
         epochs = (each for each in group if isinstance(each, mne.BaseEpochs))
         people = {name for each in epochs for name in metadata_subjects(each) or ()}
         if len(people) > 1:

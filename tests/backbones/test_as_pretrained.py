@@ -2,6 +2,7 @@
 
 import mne
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from made_lab import recording, stored
@@ -12,6 +13,7 @@ import eegadapt_cli
 from eegadapt_cli.backbones.description import Backbone, Checkpoint
 from eegadapt_cli.backbones.registry import MODELS
 from eegadapt_cli.backbones.scaling import build_scaling
+from eegadapt_cli.errors import UsageError
 from eegadapt_cli.store import spec
 from eegadapt_cli.store.model_parts import read_config
 from eegadapt_cli.study.definition import read_study
@@ -107,3 +109,66 @@ def test_tangent_vectors_equal_pyriemanns(scaling, estimator):
     ours.fit([torch.tensor(1e-6 * x)])
     theirs = TangentSpace().fit_transform(Covariances(estimator).transform(x))
     np.testing.assert_allclose(ours(torch.tensor(1e-6 * x)), theirs, atol=1e-4)
+
+
+@pytest.fixture
+def people():
+    """Epochs of four people, whose amplitudes are 1, 2, 1 and 4."""
+    gains = np.repeat([1, 2, 1, 4], 12)[:, None, None]
+    data = 1e-5 * gains * np.random.default_rng(0).normal(size=(48, 3, 200))
+    metadata = pd.DataFrame({"subject": np.repeat(list("abcd"), 12)})
+    info = mne.create_info(["C3", "Cz", "C4"], 200, "eeg")
+    return mne.EpochsArray(data, info, metadata=metadata, verbose="error")
+
+
+def test_an_estimator_z_scores_no_new_people_together(mirror, people):
+    mirror("reve")
+    described = {"channels": people.ch_names, "sfreq": 200, "weights": "random"}
+    embedder = eegadapt_cli.Embedder("mirror", "native", pool="none", **described)
+    x, groups = people.get_data(), people.metadata["subject"].to_numpy()
+    embedder.fit(x[:24], groups=groups[:24])
+    features = embedder.transform(x[24:], groups[24:])
+    np.testing.assert_allclose(features.reshape(2, -1).std(1), 1, atol=0.02)
+    with pytest.raises(UsageError, match="not known whose these are"):
+        embedder.transform(x[24:])
+
+
+def test_an_estimator_says_that_it_z_scores_unnamed_people_together(mirror, people, caplog):
+    mirror("reve")
+    embedder = eegadapt_cli.Embedder("mirror", "native", weights="random")
+    embedder.fit(people)
+    assert "No people are named" not in caplog.text
+    people.metadata = None
+    embedder.fit(people).transform(people)
+    assert "No people are named" in caplog.text
+
+
+def test_epochs_of_several_people_are_not_taken_for_one_recording(mirror, people):
+    mirror("reve")
+    classifier = eegadapt_cli.Classifier("mirror", "native", "ridge", weights="random")
+    model = classifier.fit(people[:24], [0, 1] * 12).model_
+    with pytest.raises(UsageError, match="these Epochs hold c, d"):
+        model.predict_proba(people[24:], force=True)
+    np.testing.assert_allclose(
+        model.predict_proba([people[24:36], people[36:]], force=True),
+        classifier.predict_proba(people[24:]),
+        atol=1e-5,
+    )
+    with pytest.raises(UsageError, match="these Epochs hold c, d"):
+        eegadapt_cli.embed(
+            people[24:], model="mirror", adapter="native", weights="random", window=1
+        )
+
+
+def test_each_recording_of_a_person_is_embedded_with_its_own_z_score(mirror, tmp_path):
+    mirror("reve")
+    quiet, loud = (recording(0, state, seconds=30, sfreq=200) for state in ("open", "closed"))
+    loud.apply_function(lambda signal: 3 * signal)
+    described = {"subjects": ["p", "p"], "labels": ["open", "closed"], "window": 2}
+    eegadapt_cli.prepare("lab", [quiet, loud], workspace=tmp_path, **described)
+    found = eegadapt_cli.embed(
+        dataset="lab", model="mirror", weights="random", pool="none", workspace=tmp_path
+    )
+    for label in described["labels"]:
+        own = found["features"][found["label"] == label].reshape(-1, 19, 400)
+        np.testing.assert_allclose(own.var(-1).mean(0), 1, rtol=1e-3)
