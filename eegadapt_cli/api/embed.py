@@ -135,8 +135,8 @@ def embed(
         preprocessing = settings.filtered(preprocessing) if band is None else preprocessing
         if tmin is not None and events is None and not has_only_epochs(recordings):
             raise UsageError("--tmin counts from an event. Say which with --events.")
-        personal = settings.scaling == "recording"
-        check_one_person_each(settings.recipe.as_fitted(), as_list(recordings), [], personal)
+        if settings.recipe.as_fitted().per_subject or settings.scaling == "recording":
+            check_one_person_each(as_list(recordings), [])
         reader = Reader(
             montage=montage,
             channels=channels,

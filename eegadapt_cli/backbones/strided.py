@@ -45,6 +45,5 @@ class StridedConvolution(nn.Conv1d):
         z, a, b, c, d = (each.flatten(1) for each in (z, a, b, c, d))
         shared = torch.addmm(self.bias[:, None], w0 + w2, b)
         pair = shared.addmm(w0, z - b).addmm(w1, a), shared.addmm(w2, d - b).addmm(w1, c)
-        return torch.stack([y.unflatten(1, (batch, -1)).transpose(0, 1) for y in pair], 3).flatten(
-            2
-        )
+        even, odd = (y.unflatten(1, (batch, -1)).transpose(0, 1) for y in pair)
+        return torch.stack([even, odd], 3).flatten(2)

@@ -95,9 +95,9 @@ class Reader:
     ) -> tuple[Windows, Windows | None]:
         """Return windows that a trained model may be given, and the calibration if it uses one."""
         check_calibration(recipe, config, len(as_list(calibration)))
-        centres = bool(config.centres and as_list(calibration))
-        personal = centres or config.scaling == "recording"
-        check_one_person_each(recipe, as_list(sources), as_list(calibration), personal)
+        centres = config.centres and as_list(calibration)
+        if recipe.per_subject or centres or config.scaling == "recording":
+            check_one_person_each(as_list(sources), as_list(calibration))
         windows = self.windows(sources, config.preprocessing, config.sfreq, strict=True)
         if not (as_list(calibration) and (recipe.per_subject or config.centres)):
             return windows, None
@@ -155,15 +155,10 @@ def has_only_epochs(sources: Any) -> bool:
     return all(isinstance(each, mne.BaseEpochs | np.ndarray) for each in as_list(sources))
 
 
-def check_one_person_each(
-    recipe: Recipe, sources: list[Any], calibration: list[Any], personal: bool
-) -> None:
-    """Refuse `Epochs` whose metadata shows that one matrix would serve several people.
-
-    `personal` says that the model fits itself to each person, whatever its adapter does.
-    """
+def check_one_person_each(sources: list[Any], calibration: list[Any]) -> None:
+    """Refuse `Epochs` whose metadata shows that one matrix would serve several people."""
     together = [[*sources, *calibration]] if calibration else [[source] for source in sources]
-    for group in together if recipe.per_subject or personal else ():
+    for group in together:
         epochs = (each for each in group if isinstance(each, mne.BaseEpochs))
         people = {name for each in epochs for name in metadata_subjects(each) or ()}
         if len(people) > 1:
